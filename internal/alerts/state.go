@@ -1,0 +1,164 @@
+package alerts
+
+import (
+	"time"
+
+	"github.com/belfry-alerts/belfry/internal/codec"
+	"github.com/belfry-alerts/belfry/labels"
+	"github.com/belfry-alerts/belfry/plugins"
+)
+
+// ID names an alert or a group: sixteen hex digits of the hash of its key.
+type ID string
+
+// Phase is where an alert stands in its life.
+type Phase uint8
+
+// The phases.
+const (
+	Unknown    Phase = iota // never heard of, or forgotten
+	Firing                  // on the firing list
+	Resolved                // its sender said that it is over
+	Unreported              // its endsAt passed with no word from Prometheus
+	Lapsed                  // raised, and then neither repeated nor resolved
+)
+
+func (p Phase) String() string {
+	return [...]string{"unknown", "firing", "resolved", "unreported", "lapsed"}[min(p, Lapsed)]
+}
+
+// State is all that decisions need to know about an alert.
+type State struct {
+	Phase    Phase
+	Origin   Origin
+	Priority plugins.Priority
+	// Digest is the hash of the stored Body.
+	Digest uint64
+
+	StartsAt time.Time
+	// EndsAt is when a firing alert ends unless it is heard again, zero for never;
+	// or when it did end.
+	EndsAt time.Time
+	// HeardAt is when a sender last changed anything.
+	HeardAt time.Time
+	// ResolveAt is when a resolve that keep_firing_for holds back takes effect.
+	ResolveAt time.Time
+	// Due is when the alert's timer is set for.
+	Due time.Time
+
+	// Version is the sender's, if Versioned. The Last fields describe the sender's
+	// latest resolve. Together they tell late input.
+	Version               uint64
+	Versioned             bool
+	LastStart, LastEnd    time.Time
+	LastResolveAcceptedAt time.Time
+
+	// ToldAt and ToldPriority describe the window, whose claim lasts until ClaimUntil.
+	ToldAt, ClaimUntil time.Time
+	ToldPriority       plugins.Priority
+	// Told is everyone who heard that it fires, and so is owed its end.
+	Told []Destination
+
+	// Owed is why a notification is due that Held holds back.
+	Owed plugins.Reason
+	Held Mute
+	Ack  Ack
+
+	// EscalateFrom is when this occurrence was first told, Escalated is how far
+	// after that the steps are done, and EscalateAt is when the next one is due.
+	EscalateFrom, EscalateAt time.Time
+	Escalated                time.Duration
+
+	// Repeats counts the inputs since the timeline's last entry that changed nothing.
+	Repeats int
+	// Overflow counts the inputs that an alert for too many of one name stands for.
+	Overflow int
+}
+
+// Fields lists the stored form.
+func (s *State) Fields(c *codec.Codec) {
+	codec.Int(c, &s.Phase)
+	codec.Int(c, &s.Origin)
+	codec.Text(c, &s.Priority)
+	codec.Int(c, &s.Digest)
+	for _, field := range [...]*time.Time{
+		&s.StartsAt, &s.EndsAt, &s.HeardAt, &s.ResolveAt, &s.Due, &s.LastStart, &s.LastEnd,
+		&s.LastResolveAcceptedAt, &s.ToldAt, &s.ClaimUntil, &s.EscalateFrom, &s.EscalateAt,
+	} {
+		codec.Time(c, field)
+	}
+	codec.Int(c, &s.Version)
+	codec.Bool(c, &s.Versioned)
+	codec.Text(c, &s.ToldPriority)
+	codec.List(c, &s.Told, (*Destination).Fields)
+	codec.Text(c, &s.Owed)
+	s.Held.Fields(c)
+	s.Ack.Fields(c)
+	codec.Int(c, &s.Escalated)
+	codec.Int(c, &s.Repeats)
+	codec.Int(c, &s.Overflow)
+}
+
+// Destination is a notifier, and the group through which it hears of an alert, if any.
+type Destination struct {
+	Notifier string
+	Group    ID
+}
+
+// Fields lists the stored form.
+func (d *Destination) Fields(c *codec.Codec) {
+	codec.Text(c, &d.Notifier)
+	codec.Text(c, &d.Group)
+}
+
+// Ack is a person's word that they are on it.
+type Ack struct {
+	By, Note string
+	// Until is zero if there is no acknowledgement.
+	Until time.Time
+}
+
+// Holds reports whether the acknowledgement is in force.
+func (a Ack) Holds(now time.Time) bool { return now.Before(a.Until) }
+
+// Fields lists the stored form.
+func (a *Ack) Fields(c *codec.Codec) {
+	codec.Text(c, &a.By)
+	codec.Text(c, &a.Note)
+	codec.Time(c, &a.Until)
+}
+
+// MuteKind is what mutes an alert.
+type MuteKind uint8
+
+// The kinds of muting.
+const (
+	NotMuted MuteKind = iota
+	Silenced
+	Quiet
+	Inhibited
+	AwaitingCause // an inhibit rule's `wait`
+)
+
+// Mute is why an alert may not notify now.
+type Mute struct {
+	Kind MuteKind
+	// By is the id of the silence, or of the alert that inhibits.
+	By string
+	// Until is zero if the end is not known.
+	Until time.Time
+	// Note is the silence's comment or the inhibiting alert's name. Only the timeline keeps it.
+	Note string
+}
+
+// Fields lists the stored form.
+func (m *Mute) Fields(c *codec.Codec) {
+	codec.Int(c, &m.Kind)
+	codec.Text(c, &m.By)
+	codec.Time(c, &m.Until)
+}
+
+// Matchable returns labels as matchers see them, with the priority among them.
+func Matchable(set labels.Set, priority plugins.Priority) labels.Set {
+	return set.With(labels.Priority, string(priority))
+}

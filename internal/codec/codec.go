@@ -1,0 +1,129 @@
+// Package codec is the binary form of the records on Belfry's hot paths. A type
+// lists its fields once, and the same list writes and reads them. Fields may be
+// added at the end of a record: they read as zero from older data.
+package codec
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// ErrDamaged reports bytes that no release wrote.
+var ErrDamaged = errors.New("the stored record is damaged")
+
+// Codec writes or reads fields in turn.
+type Codec struct {
+	out     []byte
+	in      string
+	reading bool
+	damaged bool
+}
+
+// Record is a pointer to a type that lists its fields.
+type Record interface{ Fields(c *Codec) }
+
+var pool = sync.Pool{New: func() any { return new(Codec) }}
+
+// Encode returns a record's stored form.
+func Encode(record Record) []byte {
+	c := pool.Get().(*Codec)
+	defer pool.Put(c)
+	*c = Codec{out: c.out[:0]}
+	record.Fields(c)
+	return slices.Clone(c.out)
+}
+
+// Decode reads into a zero record. Its strings share one copy of data.
+func Decode(data []byte, record Record) error {
+	c := pool.Get().(*Codec)
+	defer pool.Put(c)
+	*c = Codec{out: c.out, in: string(data), reading: true}
+	record.Fields(c)
+	if c.in = ""; c.damaged {
+		return ErrDamaged
+	}
+	return nil
+}
+
+// Reading reports whether fields are being read.
+func (c *Codec) Reading() bool { return c.reading }
+
+func (c *Codec) number(n uint64) uint64 {
+	if !c.reading {
+		c.out = binary.AppendUvarint(c.out, n)
+		return n
+	}
+	n, used := binary.Uvarint([]byte(c.in[:min(len(c.in), binary.MaxVarintLen64)]))
+	if used <= 0 {
+		c.damaged, c.in = c.damaged || c.in != "", ""
+		return 0
+	}
+	c.in = c.in[used:]
+	return n
+}
+
+// length is a count of things that take at least a byte each.
+func (c *Codec) length(n int) int {
+	got := c.number(uint64(n))
+	if c.reading && got > uint64(len(c.in)) {
+		c.damaged, c.in = true, ""
+		return 0
+	}
+	return int(got)
+}
+
+// Int is a field of any integer type. Negative values take ten bytes.
+func Int[T ~int | ~int64 | ~uint8 | ~uint32 | ~uint64](c *Codec, field *T) {
+	if n := c.number(uint64(*field)); c.reading {
+		*field = T(n)
+	}
+}
+
+// Bool is a boolean field.
+func Bool(c *Codec, field *bool) {
+	var n uint64
+	if *field {
+		n = 1
+	}
+	if n = c.number(n); c.reading {
+		*field = n != 0
+	}
+}
+
+// Text is a field of any string type.
+func Text[T ~string](c *Codec, field *T) {
+	if size := c.length(len(*field)); c.reading {
+		*field, c.in = T(c.in[:size]), c.in[size:]
+	} else {
+		c.out = append(c.out, *field...)
+	}
+}
+
+// Time is an instant, kept to the millisecond and read back in UTC.
+func Time(c *Codec, field *time.Time) {
+	var millis int64
+	if !field.IsZero() {
+		millis = field.UnixMilli()
+	}
+	if Int(c, &millis); c.reading && millis != 0 {
+		*field = time.UnixMilli(millis).UTC()
+	}
+}
+
+// List is a slice whose elements each lists, with one field at least.
+func List[T any](c *Codec, field *[]T, each func(*T, *Codec)) {
+	if size := c.length(len(*field)); c.reading && size > 0 {
+		*field = make([]T, size)
+	}
+	for i := range *field {
+		each(&(*field)[i], c)
+	}
+}
+
+// Texts is a list of strings.
+func Texts[T ~string](c *Codec, field *[]T) {
+	List(c, field, func(text *T, c *Codec) { Text(c, text) })
+}

@@ -1,0 +1,219 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"time"
+)
+
+// Tx is one try at a decision. What it gets becomes a condition of what it writes.
+type Tx struct {
+	// ClaimLeft is above zero if the last try lost a claim, which lasts that long.
+	ClaimLeft time.Duration
+
+	txn     Txn
+	view    *view
+	guessed bool
+}
+
+// ID is the version that records put by this try will have.
+func (tx *Tx) ID() Version { return tx.txn.ID }
+
+// Get returns a record as the decisions before this one leave it, and requires
+// it to stay so. A record that was not read ahead is taken to be absent; if it
+// is not, the decision is made again.
+func (tx *Tx) Get(key Key) Record {
+	record := tx.Peek(key)
+	if record.Version == tx.txn.ID {
+		return record
+	}
+	for _, condition := range tx.txn.If {
+		if condition.Key == key {
+			return record
+		}
+	}
+	tx.txn.If = append(tx.txn.If, Condition{Key: key, Version: record.Version})
+	return record
+}
+
+// Peek is Get with no condition, for a record that was read ahead and that only
+// changes together with one that the decision gets.
+func (tx *Tx) Peek(key Key) Record {
+	known, ok := tx.view.records[key]
+	tx.guessed = tx.guessed || !ok || known.pending
+	return Record{Key: key, Value: known.value, Version: known.version}
+}
+
+// Require adds a condition on a record that the caller read by itself.
+func (tx *Tx) Require(condition Condition) {
+	tx.guessed = true
+	tx.txn.If = append(tx.txn.If, condition)
+}
+
+// Claim makes the writes depend on winning a claim.
+func (tx *Tx) Claim(claim Claim) { tx.txn.Claims = append(tx.txn.Claims, claim) }
+
+// Lazy lets the writes reach the disk later; see Txn.Lazy.
+func (tx *Tx) Lazy() { tx.txn.Lazy = true }
+
+// Write adds writes. Later calls of Get see them.
+func (tx *Tx) Write(writes ...Write) {
+	tx.txn.Writes = append(tx.txn.Writes, writes...)
+	for _, write := range writes {
+		switch write.Op {
+		case OpPut:
+			tx.view.records[write.Key] = viewed{value: write.Value, version: tx.txn.ID, pending: true}
+		case OpDelete:
+			tx.view.records[write.Key] = viewed{pending: true}
+		default:
+		}
+	}
+}
+
+type view struct{ records map[Key]viewed }
+
+type viewed struct {
+	value   []byte
+	version Version
+	pending bool
+}
+
+// Batch is a number of decisions that share their round trips to the store.
+type Batch struct {
+	Len int
+	// Keys appends the records to read ahead for decision i.
+	Keys func(i int, keys []Key) []Key
+	// Prepare, if set, runs between each read and the decisions that use it.
+	Prepare func(ctx context.Context, tx *Tx) error
+	// Decide makes decision i. It is called again, with fresh records, until its
+	// writes are applied, so only the effects of its last call may count.
+	Decide func(i int, tx *Tx)
+}
+
+// Update reads, decides and commits a batch, in order: one read and one commit,
+// and again for the decisions that another writer overtook.
+func Update(ctx context.Context, s Store, batch Batch) error {
+	open := make([]try, batch.Len)
+	for i := range open {
+		open[i].index = i
+	}
+	for len(open) > 0 {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		view, err := readAhead(ctx, s, batch, open)
+		if err != nil {
+			return err
+		}
+		if batch.Prepare != nil {
+			if err := batch.Prepare(ctx, &Tx{view: view}); err != nil {
+				return err
+			}
+		}
+		if open, err = commitRound(ctx, s, batch, view, open); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// UpdateOne is Update for one decision that reads the given keys.
+func UpdateOne(ctx context.Context, s Store, keys []Key, decide func(tx *Tx)) error {
+	return Update(ctx, s, Batch{
+		Len:    1,
+		Keys:   func(_ int, all []Key) []Key { return append(all, keys...) },
+		Decide: func(_ int, tx *Tx) { decide(tx) },
+	})
+}
+
+// try is a decision that is not applied yet, with what its last try taught.
+type try struct {
+	index     int
+	got       []Condition
+	claimLeft time.Duration
+}
+
+func readAhead(ctx context.Context, s Store, batch Batch, open []try) (*view, error) {
+	keys := make([]Key, 0, len(open)+1)
+	for _, t := range open {
+		if batch.Keys != nil {
+			keys = batch.Keys(t.index, keys)
+		}
+		for _, condition := range t.got {
+			keys = append(keys, condition.Key)
+		}
+	}
+	v := &view{records: make(map[Key]viewed, len(keys))}
+	distinct := keys[:0]
+	for _, key := range keys {
+		if _, seen := v.records[key]; !seen {
+			v.records[key] = viewed{}
+			distinct = append(distinct, key)
+		}
+	}
+	if len(distinct) == 0 {
+		return v, nil
+	}
+	records, err := s.Read(ctx, distinct)
+	for i, record := range records {
+		if record.Exists() {
+			v.records[distinct[i]] = viewed{value: record.Value, version: record.Version}
+		}
+	}
+	return v, err
+}
+
+func commitRound(ctx context.Context, s Store, batch Batch, v *view, open []try) ([]try, error) {
+	var txns []Txn
+	sent := open[:0]
+	// The transactions share two arrays, which spares the allocator in a storm.
+	var conditions []Condition
+	var writes []Write
+	tx := new(Tx)
+	for n, t := range open {
+		if cap(writes) < 8 {
+			room := min(len(open)-n, 32)
+			conditions, writes = make([]Condition, 0, 3*room), make([]Write, 0, 8*room)
+		}
+		*tx = Tx{ClaimLeft: t.claimLeft, txn: NewTxn(), view: v}
+		tx.txn.If, tx.txn.Writes = conditions, writes
+		batch.Decide(t.index, tx)
+		if len(tx.txn.Writes) == 0 && len(tx.txn.Claims) == 0 && !tx.guessed {
+			continue
+		}
+		conditions, writes = tx.txn.If[len(tx.txn.If):], tx.txn.Writes[len(tx.txn.Writes):]
+		txns, sent = append(txns, tx.txn), append(sent, t)
+	}
+	if len(txns) == 0 {
+		return nil, nil
+	}
+	results, err := s.Commit(ctx, txns)
+	if err != nil {
+		return nil, err
+	}
+	var again []try
+	for i, result := range results {
+		if result.Outcome == Applied {
+			continue
+		}
+		t := try{index: sent[i].index, got: txns[i].If}
+		if result.Outcome == ClaimLost {
+			t.claimLeft = max(result.ClaimLeft, time.Millisecond)
+		}
+		again = append(again, t)
+	}
+	return again, nil
+}
+
+// Pages yields the records of a kind a page at a time, and stops at an error.
+func Pages(ctx context.Context, s Store, kind string) iter.Seq2[[]Record, error] {
+	return func(yield func([]Record, error) bool) {
+		for cursor := ""; ; {
+			page, next, err := s.Scan(ctx, kind, cursor, 1000)
+			if !yield(page, err) || err != nil || next == "" {
+				return
+			}
+			cursor = next
+		}
+	}
+}
