@@ -2,6 +2,7 @@
 package rules
 
 import (
+	"sync"
 	"time"
 
 	"github.com/belfry-alerts/belfry/labels"
@@ -38,6 +39,11 @@ type Rules struct {
 	SecretVars []string
 	// Watch lists the files and folders whose change calls for a reload.
 	Watch []string
+	// Environ is the environment for commands: Belfry's own, less BELFRY_* and SecretVars.
+	Environ []string
+
+	indexOnce sync.Once
+	index     index
 }
 
 // Position is a place in a rules file.
