@@ -1,0 +1,111 @@
+// Package command is the check that runs a program, such as a Nagios plugin.
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/belfry-alerts/belfry/checks/internal/probe"
+	"github.com/belfry-alerts/belfry/internal/process"
+	"github.com/belfry-alerts/belfry/plugins"
+)
+
+// The exit codes of Nagios plugins. Any other means that the check could not look.
+const (
+	exitOK       = 0
+	exitWarning  = 1
+	exitCritical = 2
+)
+
+type settings struct {
+	Run string            `json:"run" required:"true" doc:"The shell command."`
+	Env map[string]string `json:"env" doc:"Variables to add to its environment."`
+	Dir plugins.Path      `json:"dir" doc:"Where to run it. Default: the folder of the rules file."`
+}
+
+// Type returns the check type.
+func Type() plugins.CheckType {
+	return plugins.NewCheckType(
+		plugins.Info{Name: "command", Doc: "Runs a command that exits as Nagios plugins do."},
+		settings{},
+		newCheck,
+	)
+}
+
+type check struct{ command process.Command }
+
+func newCheck(s settings, config plugins.Config) (plugins.Check, error) {
+	var errs []error
+	if strings.TrimSpace(s.Run) == "" {
+		errs = append(errs, plugins.BadSetting("run", "is empty"))
+	}
+	env := slices.Clone(config.Environ)
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		if name == "" || strings.ContainsAny(name, "= \x00") {
+			errs = append(errs, plugins.BadSetting("env."+name, "cannot be the name of a variable"))
+		}
+		env = append(env, name+"="+s.Env[name])
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return &check{process.Command{Shell: s.Run, Dir: cmp.Or(string(s.Dir), config.Dir), Env: env, Grace: time.Second}}, nil
+}
+
+func (c *check) Check(ctx context.Context, run plugins.Run) (plugins.Result, error) {
+	var stdout head
+	command := c.command
+	command.Stdout = &stdout
+	if run.Job {
+		command.Env = slices.Concat(command.Env, []string{
+			"BELFRY_JOB=" + run.Name,
+			"BELFRY_WINDOW=" + run.Window.UTC().Format(time.RFC3339Nano),
+			"BELFRY_ATTEMPT=" + strconv.Itoa(run.Attempt),
+		})
+	}
+	ended := process.Run(ctx, command)
+	if ended.Err != nil && ctx.Err() != nil {
+		result, err := probe.Unreachable(ctx, "the command", ended.Err)
+		result.Output = ended.Output
+		return result, err
+	}
+	said := parseReport(process.Tail(stdout))
+	result := plugins.Result{Output: ended.Output, Measurements: said.measurements}
+	finding := plugins.Finding{Summary: cmp.Or(said.summary, lastLine(ended.Output)), Description: said.details}
+	switch ended.ExitCode {
+	case exitOK:
+		return result, nil
+	case exitWarning:
+		finding.Priority = plugins.P3
+	case exitCritical:
+		finding.Priority = plugins.P1
+	default:
+		if finding.Summary == "" {
+			return result, ended.Err
+		}
+		return result, fmt.Errorf("%w: %s", ended.Err, finding.Summary)
+	}
+	finding.Summary = cmp.Or(finding.Summary, fmt.Sprintf("the command exited with %d", ended.ExitCode))
+	result.Findings = []plugins.Finding{finding}
+	return result, nil
+}
+
+func lastLine(output string) string {
+	output = strings.TrimSpace(output)
+	return output[strings.LastIndexByte(output, '\n')+1:]
+}
+
+// head keeps the beginning of an output, where a plugin puts its verdict.
+type head []byte
+
+func (h *head) Write(chunk []byte) (int, error) {
+	*h = append(*h, chunk[:min(len(chunk), process.MaxOutput/4-len(*h))]...)
+	return len(chunk), nil
+}
