@@ -1,0 +1,73 @@
+// Package fault words a failed send for a timeline: one short line with no secret in it.
+package fault
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/belfry-alerts/belfry/notifiers/internal/message"
+)
+
+const maxLine = 160
+
+// Secrets are texts that no error may hold.
+type Secrets []string
+
+// NewSecrets puts the longest first, so that one inside another hides none of it.
+func NewSecrets(texts ...string) Secrets {
+	texts = slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" })
+	slices.SortFunc(texts, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return texts
+}
+
+// Line makes what a service said fit for an error.
+func (s Secrets) Line(text string) string {
+	for _, secret := range s {
+		text = strings.ReplaceAll(text, secret, "***")
+	}
+	return message.Plain.Line(text, maxLine)
+}
+
+// Plain rewords the error of a connection that was used under ctx.
+func (s Secrets) Plain(ctx context.Context, err error) error {
+	err = cmp.Or(ctx.Err(), err)
+	return &reworded{text: s.Line(describe(err)), cause: err}
+}
+
+type reworded struct {
+	text  string
+	cause error
+}
+
+func (e *reworded) Error() string { return e.text }
+func (e *reworded) Unwrap() error { return e.cause }
+
+func describe(err error) string {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return "looking up the host: " + lookup.Err
+	}
+	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return strings.TrimPrefix(certificate.Err.Error(), "x509: ")
+	}
+	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
+		return "timed out"
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	switch {
+	case errors.Is(err, context.Canceled):
+		return "cancelled"
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return "connection closed without an answer"
+	default:
+		return err.Error()
+	}
+}
