@@ -1,0 +1,178 @@
+package embedded
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/belfry-alerts/belfry/store"
+)
+
+// FileName is the name of the one file that a store keeps in its folder.
+const FileName = "belfry.db"
+
+// lockWait lets a process that was just killed give up the file.
+const lockWait = time.Second
+
+// openFile opens and checks the data file, and hands each segment to replay, oldest first.
+func openFile(dir string, maxSize int, replay func(seq uint64, data []byte) error) (*file, error) {
+	f := &file{path: filepath.Join(dir, FileName)}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, f.unusable(err)
+	}
+	if err := f.open(maxSize); err != nil {
+		return nil, err
+	}
+	err := guard(func() error {
+		return f.db.View(func(tx *bbolt.Tx) error { return f.load(tx, replay) })
+	})
+	switch {
+	case errors.Is(err, store.ErrNewerFormat):
+		err = fmt.Errorf("%s: %w; run the release that wrote it, or a later one", f.path, err)
+	case err != nil:
+		err = f.damaged(err)
+	case f.identity == "":
+		err = f.create()
+	}
+	if err != nil {
+		_ = f.db.Close() // the first error says more
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *file) unusable(cause error) error {
+	return fmt.Errorf("cannot open %s: %w; the data folder must be writable and its disk must have room", f.path, cause)
+}
+
+func (f *file) open(maxSize int) error {
+	before, err := os.Stat(f.path)
+	fresh := errors.Is(err, fs.ErrNotExist) || err == nil && before.Size() == 0
+	var handle *os.File
+	options := &bbolt.Options{
+		Timeout: lockWait, MaxSize: maxSize, FreelistType: bbolt.FreelistMapType, NoStatistics: true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			handle, err = os.OpenFile(name, flag, mode)
+			return handle, err
+		},
+	}
+	returned := false
+	err = guard(func() (err error) {
+		f.db, err = bbolt.Open(f.path, 0o600, options)
+		returned = true
+		return err
+	})
+	if !returned {
+		// bbolt's mapping outlives its panic, and would keep the lock.
+		_ = syscall.Flock(int(handle.Fd()), syscall.LOCK_UN)
+		_ = handle.Close()
+	}
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return fmt.Errorf("%s: %w; stop that process, or give each replica a data folder of its own", f.path, ErrInUse)
+	case fresh:
+		// Half of a new file, as a full disk leaves it, would later pass for a damaged one.
+		_ = os.Truncate(f.path, 0)
+		return f.unusable(err)
+	case errors.As(err, new(syscall.Errno)):
+		return f.unusable(err)
+	default:
+		return f.damaged(err)
+	}
+}
+
+// load leaves the header empty if nothing was ever stored.
+func (f *file) load(tx *bbolt.Tx, replay func(seq uint64, data []byte) error) (err error) {
+	if name, _ := tx.Cursor().First(); name == nil && tx.ID() <= 1 {
+		return nil
+	}
+	if f.header, err = readHeader(tx); err != nil {
+		return err
+	}
+	advise(tx, syscall.MADV_WILLNEED)
+	defer advise(tx, syscall.MADV_DONTNEED)
+	for seq := f.span.first; seq < f.span.end; seq++ {
+		data, err := f.segment(tx, seq)
+		if err != nil {
+			return err
+		}
+		if err := replay(seq, data); err != nil {
+			return err
+		}
+	}
+	return checkPages(tx)
+}
+
+func readHeader(tx *bbolt.Tx) (header, error) {
+	meta := tx.Bucket(metaBucket)
+	if meta == nil {
+		return header{}, errors.New("it has no header")
+	}
+	switch format, err := strconv.Atoi(string(meta.Get(formatKey))); {
+	case err != nil || format < 1:
+		return header{}, errors.New("its format is unreadable")
+	case format > store.Format:
+		return header{}, fmt.Errorf("%w (format %d, not %d)", store.ErrNewerFormat, format, store.Format)
+	case tx.Bucket(segmentsBucket) == nil:
+		return header{}, errors.New("it has no segments")
+	}
+	return decodeHeader(meta.Get(headerKey))
+}
+
+// checkPages finds the damage that checksums miss, such as a list of free pages
+// that would have good ones overwritten. It comes last, since bbolt checks on a
+// goroutine that guard does not cover, and trusts the size that each page claims.
+func checkPages(tx *bbolt.Tx) (err error) {
+	stats := tx.Cursor().Bucket().Stats()
+	if int64(stats.BranchAlloc+stats.LeafAlloc) > tx.Size() {
+		return errors.New("its pages claim more room than it has")
+	}
+	for problem := range tx.Check() {
+		err = cmp.Or(err, problem)
+	}
+	return err
+}
+
+func (f *file) create() error {
+	f.header = header{identity: rand.Text(), span: span{first: 1, end: 1}}
+	err := f.db.Update(func(tx *bbolt.Tx) error {
+		meta, err := tx.CreateBucket(metaBucket)
+		if err != nil {
+			return err
+		}
+		_, err = tx.CreateBucket(segmentsBucket)
+		return errors.Join(err, meta.Put(formatKey, []byte(strconv.Itoa(store.Format))), meta.Put(headerKey, f.encode()))
+	})
+	if err == nil {
+		err = syncFolder(filepath.Dir(f.path))
+	}
+	if err != nil {
+		return f.unusable(err)
+	}
+	return nil
+}
+
+// syncFolder makes a new file's name survive a power cut, on file systems that can.
+func syncFolder(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := folder.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}
