@@ -3,6 +3,7 @@
 package message
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -36,6 +37,8 @@ type Message struct {
 	Title, Headline string
 	// Body is escaped and fits the layout. It is never empty.
 	Body string
+	// Brief is the body for readers who have the alert in front of them already.
+	Brief string
 	// Templated says that Body is the output of the user's template.
 	Templated bool
 	Links     []Link
@@ -85,7 +88,7 @@ func Zone(config plugins.Config) (*time.Location, error) {
 func (c *Composer) Compose(n *plugins.Notification) Message {
 	message := c.Default(n)
 	if body, ok := c.template.Render(n); ok {
-		message.Body, message.Templated = body, true
+		message.Body, message.Brief, message.Templated = body, body, true
 	}
 	return message
 }
@@ -98,6 +101,7 @@ func (c *Composer) Default(n *plugins.Notification) Message {
 	if message.Body = c.body(s, c.footer(s, links, dropped)); message.Body == "" {
 		message.Body = c.layout.Line(message.Title, c.layout.Limit)
 	}
+	message.Brief = cmp.Or(c.layout.fit(join("\n", s.why(), s.when()), c.layout.Limit), message.Body)
 	return message
 }
 

@@ -16,7 +16,7 @@ import (
 // maxWait keeps a wrong Retry-After from holding alerts back for hours.
 const maxWait = 15 * time.Minute
 
-// StatusError is a reply other than 2xx.
+// StatusError is a refusal. Its status is 200 where a service refuses in the body alone.
 type StatusError struct {
 	Status int
 	// Detail is the service's own short explanation, if it gave one.
@@ -24,10 +24,14 @@ type StatusError struct {
 }
 
 func (e *StatusError) Error() string {
-	if e.Detail == "" {
+	switch {
+	case e.Detail == "":
 		return fmt.Sprintf("answered %d", e.Status)
+	case e.Status == http.StatusOK:
+		return "answered " + e.Detail
+	default:
+		return fmt.Sprintf("answered %d: %s", e.Status, e.Detail)
 	}
-	return fmt.Sprintf("answered %d: %s", e.Status, e.Detail)
 }
 
 // HasStatus reports whether err is a reply with the given status.
