@@ -69,8 +69,13 @@ func Cluster(t testing.TB) *RedisGroup {
 }
 
 // KillMaster lets the replica catch up and kills the master, once per group.
-// It returns at once; AwaitFailover waits for the replica to take over.
-func (g *RedisGroup) KillMaster() {
+// It does not wait for the replica to take over; AwaitFailover does.
+func (g *RedisGroup) KillMaster() { g.abandonMaster().Kill() }
+
+// FreezeMaster is KillMaster for a master that hangs, as on a machine that is lost.
+func (g *RedisGroup) FreezeMaster() { g.abandonMaster().Freeze() }
+
+func (g *RedisGroup) abandonMaster() *RedisServer {
 	g.Master.t.Helper()
 	written := g.Master.replicationOffset()
 	await(g.Master.t, g.replica.process, "the replica to catch up", func() error {
@@ -79,8 +84,9 @@ func (g *RedisGroup) KillMaster() {
 		}
 		return nil
 	})
-	g.Master.Kill()
+	old := g.Master
 	g.Master = g.replica
+	return old
 }
 
 // AwaitFailover waits until the replica is a master.
