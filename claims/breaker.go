@@ -165,9 +165,9 @@ func (b *breaker) probeOnce(timeout time.Duration) {
 	}
 }
 
+// stop tells the prober to end, and lets no other start.
 func (b *breaker) stop() {
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.end()
-	b.mu.Unlock()
-	b.prober.Wait()
 }

@@ -139,5 +139,6 @@ func (c *Claims) Release(ctx context.Context, key string) error {
 func (c *Claims) Close() {
 	if c.ownsGuard {
 		c.guard.breaker.stop()
+		c.guard.breaker.prober.Wait()
 	}
 }

@@ -140,5 +140,7 @@ func (g *Guard) Inspect(ctx context.Context) (store.Info, error) {
 // Close ends the probing and closes the store.
 func (g *Guard) Close() error {
 	g.breaker.stop()
+	// Closing the store first cuts short a probe that hangs on its connection.
+	defer g.breaker.prober.Wait()
 	return g.store.Close()
 }

@@ -89,7 +89,7 @@ func TestRedisThatRefusesWritesChangesNothingAndAnswersReads(t *testing.T) {
 	for cause, fault := range map[string]struct{ do, undo func(*server) }{
 		"OOM":      {(*server).Fill, (*server).Unfill},
 		"READONLY": {(*server).ReadOnly, (*server).Writable},
-		"NOREPLICAS": {
+		"NOREPLICAS": { // Redis 6.2 does not apply this setting to scripts
 			func(r *server) { r.Do("CONFIG", "SET", "min-replicas-to-write", 1) },
 			func(r *server) { r.Do("CONFIG", "SET", "min-replicas-to-write", 0) },
 		},

@@ -82,14 +82,14 @@ func (l *list) versioned(version store.Version, value []byte) {
 	l.data = append(binary.BigEndian.AppendUint64(l.data, uint64(version)), value...)
 }
 
-func (l *list) appendTo(dst []byte) []byte { return append(appendArray(dst, l.count), l.data...) }
-
-func appendArray(dst []byte, count int) []byte {
-	return binary.BigEndian.AppendUint32(append(dst, packArray32), uint32(count))
-}
-
 // join adds the values of another list.
 func (l *list) join(other list) {
 	l.count += other.count
 	l.data = append(l.data, other.data...)
+}
+
+func (l *list) appendTo(dst []byte) []byte { return append(appendArray(dst, l.count), l.data...) }
+
+func appendArray(dst []byte, count int) []byte {
+	return binary.BigEndian.AppendUint32(append(dst, packArray32), uint32(count))
 }

@@ -179,6 +179,9 @@ func TestInspectNeedsNoConfigCommand(t *testing.T) {
 	cache := testkit.Redis(t, "--appendonly", "no", "--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru")
 	cache.Do("ACL", "SETUSER", "limited", "on", ">pw", "~belfry:*", "+@all", "-@dangerous", "+info")
 	s := open(t, "redis://limited:pw@"+cache.Addr, "test")
+	for name, call := range everyCall(s) {
+		require.NoError(t, call(t.Context()), name)
+	}
 	info = inspect(t, s)
 	assert.True(t, info.Volatile)
 	assert.Equal(t, "allkeys-lru", info.Evicts)

@@ -16,7 +16,7 @@ func TestURLs(t *testing.T) {
 		place, password, sentinelPassword string
 		db                                int
 	}{
-		" REDIS://localhost\r\n":                                 {place: "localhost:6379"},
+		"REDIS://localhost":                                      {place: "localhost:6379"},
 		"redis://[::1]:7000/2":                                   {place: "[::1]:7000", db: 2},
 		"rediss://user:a%2Fb@host/":                              {"host:6379", "a/b", "a/b", 0},
 		"redis://host?password=a+b":                              {place: "host:6379", password: "a+b"},
@@ -25,7 +25,7 @@ func TestURLs(t *testing.T) {
 		"redis://:both@a?master_name=m":                          {"master m of sentinels a:26379", "both", "both", 0},
 		"redis://:watch@a/1?master_name=m&addr=b:1&password=key": {"master m of sentinels a:26379, b:1", "key", "watch", 1},
 	} {
-		s, err := parseURL(url)
+		s, err := parseURL(" " + url + "\r\n")
 		require.NoError(t, err, url)
 		assert.Equal(t, []any{want.place, want.password, want.sentinelPassword, want.db},
 			[]any{s.String(), s.Password, s.SentinelPassword, s.DB}, url)
@@ -89,9 +89,7 @@ func FuzzURL(f *testing.F) {
 	}
 	f.Add("redis://user:a%2Fb@host?master_name=m&password=c")
 	f.Fuzz(func(t *testing.T, url string) {
-		if strings.Contains(url, "_file") {
-			t.Skip("it would read a file")
-		}
+		url = strings.ReplaceAll(url, "_file", "") // so that no file is read
 		if s, err := parseURL(url); err == nil {
 			assert.NotEmpty(t, s.Addrs)
 			assert.Subset(t, append(Secrets(url), ""), []string{s.Password, s.SentinelPassword})
