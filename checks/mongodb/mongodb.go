@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/event"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
@@ -77,11 +79,18 @@ func hostsOf(uri string) (string, error) {
 
 // Check connects anew each time, so that nothing polls the servers between runs.
 func (c *check) Check(ctx context.Context, _ plugins.Run) (plugins.Result, error) {
+	// The driver keeps trying until the timeout, so the cause is in its last attempt.
+	var lastFailure atomic.Pointer[event.ServerHeartbeatFailedEvent]
 	unreachable := func(err error) (plugins.Result, error) {
-		return probe.Unreachable(ctx, c.target, err, noPrimary, replicaDown, lagging)
+		result, err := probe.Unreachable(ctx, c.target, err, noPrimary, replicaDown, lagging)
+		if failed := lastFailure.Load(); failed != nil && err == nil {
+			result.Findings[0].Description = failed.Failure.Error()
+			result.Output += "\n" + failed.Failure.Error()
+		}
+		return result, err
 	}
 	began := time.Now()
-	client, err := c.connect()
+	client, err := c.connect(&event.ServerMonitor{ServerHeartbeatFailed: lastFailure.Store})
 	if err != nil {
 		return unreachable(err)
 	}
@@ -112,8 +121,9 @@ func (c *check) Check(ctx context.Context, _ plugins.Run) (plugins.Result, error
 	return result, nil
 }
 
-func (c *check) connect() (*mongo.Client, error) {
-	config := options.Client().SetAppName("belfry").ApplyURI(c.uri).SetServerMonitoringMode(options.ServerMonitoringModePoll)
+func (c *check) connect(monitor *event.ServerMonitor) (*mongo.Client, error) {
+	config := options.Client().SetAppName("belfry").ApplyURI(c.uri)
+	config.SetServerMonitor(monitor).SetServerMonitoringMode(options.ServerMonitoringModePoll)
 	if c.tls != nil {
 		config.SetTLSConfig(c.tls)
 	}

@@ -132,8 +132,9 @@ func takesWrites(t *testing.T, uri string) bool {
 func TestNobodyListens(t *testing.T) {
 	t.Parallel()
 	address := "127.0.0.1:" + strconv.Itoa(testkit.FreePort(t))
-	result := checktest.Within(t, 200*time.Millisecond, Type(), with{"uri": "mongodb://me:hunter2@" + address})
+	result := checktest.Within(t, 3*time.Second, Type(), with{"uri": "mongodb://me:hunter2@" + address})
 	assert.True(t, strings.HasPrefix(checktest.Summary(t, result), "mongodb at "+address+": "))
+	assert.Contains(t, result.Findings[0].Description, "connection refused")
 	assert.Contains(t, result.Findings, plugins.Finding{Name: noPrimary, Unknown: true})
 }
 

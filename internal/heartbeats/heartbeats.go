@@ -9,15 +9,14 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"strings"
 	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/internal/process"
 	"github.com/belfry-alerts/belfry/rules"
 	"github.com/belfry-alerts/belfry/store"
 )
@@ -96,7 +95,7 @@ func (m *Monitor) Ping(ctx context.Context, name string, ping Ping) error {
 	}
 	m.pings.WithLabelValues(string(ping.Signal)).Inc()
 	// Secrets go first, so that the cut leaves no part of one.
-	ping.Body = tail(m.redact(ping.Body))
+	ping.Body = process.Last(MaxBody, []byte(m.redact(ping.Body)))
 	heard := change{name: rule.Name, ping: &Received{Ping: ping, ID: rand.Uint32(), At: m.stamp()}}
 
 	ctx = context.WithoutCancel(ctx) // a client that hangs up has still pinged
@@ -126,13 +125,4 @@ func (m *Monitor) stamp() time.Time {
 			return time.UnixMicro(next).UTC()
 		}
 	}
-}
-
-func tail(body string) string {
-	body = strings.ToValidUTF8(body, "\uFFFD")
-	from := max(0, len(body)-MaxBody)
-	for from < len(body) && !utf8.RuneStart(body[from]) {
-		from++
-	}
-	return strings.Clone(body[from:])
 }

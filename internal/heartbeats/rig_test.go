@@ -27,7 +27,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var errAway = errors.New("away")
 
-// rig is replicas on one real store, in fake time. Their alerts go through the real
+// rig is replicas on one real store. Their alerts go through the real
 // life of an alert, and what would be sent to people is noted.
 type rig struct {
 	t     *testing.T
@@ -124,7 +124,13 @@ func (l *link) Apply(_ context.Context, inputs []alerts.Input) ([]alerts.Result,
 	return make([]alerts.Result, len(inputs)), nil
 }
 
+// start returns once a new replica has had its first round.
 func (r *rig) start(heartbeats ...rules.Heartbeat) *replica {
+	defer synctest.Wait()
+	return r.launch(heartbeats...)
+}
+
+func (r *rig) launch(heartbeats ...rules.Heartbeat) *replica {
 	l := &link{Store: r.store, rig: r}
 	m := New(Options{
 		Store: l, Alerts: l, Redact: strings.NewReplacer("hunter2", "***").Replace,
@@ -136,7 +142,6 @@ func (r *rig) start(heartbeats ...rules.Heartbeat) *replica {
 	go func() { done <- m.Run(ctx, func() {}) }()
 	stop := sync.OnceFunc(func() { cancel(); assert.NoError(r.t, <-done) })
 	r.t.Cleanup(stop)
-	synctest.Wait()
 	return &replica{Monitor: m, t: r.t, link: l, stop: stop}
 }
 

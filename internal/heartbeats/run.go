@@ -53,7 +53,8 @@ func (m *Monitor) Run(ctx context.Context, beat func()) error {
 }
 
 func (m *Monitor) round(ctx context.Context, beat func()) error {
-	w, set, now := &m.watch, m.rules.Load(), m.store.Now()
+	// Round(0) drops the monotonic clock, which stands still while a machine sleeps.
+	w, set, now := &m.watch, m.rules.Load(), m.store.Now().Round(0)
 	if now.Sub(w.lastRound) > longestPause || len(set.list) == 0 {
 		w.listening = now
 	}
@@ -73,7 +74,7 @@ func (m *Monitor) round(ctx context.Context, beat func()) error {
 	if now.Before(w.settled) {
 		return nil
 	}
-	if w.reviewed != set || now.Sub(w.reviewedAt) >= reviewEvery {
+	if w.reviewed != set || now.Sub(w.reviewedAt).Abs() >= reviewEvery {
 		if err := m.review(ctx, set, beat); err != nil {
 			return err
 		}

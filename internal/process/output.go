@@ -15,11 +15,14 @@ import (
 const MaxOutput = 64 << 10
 
 // Tail returns the last MaxOutput bytes of output, as valid UTF-8.
-func Tail(output []byte) string {
+func Tail(output []byte) string { return Last(MaxOutput, output) }
+
+// Last returns at most size bytes from the end of output, as valid UTF-8.
+func Last(size int, output []byte) string {
 	// Some room, so that a character that is split here is cut off below.
-	output = output[max(0, len(output)-MaxOutput-utf8.UTFMax):]
+	output = output[max(0, len(output)-size-utf8.UTFMax):]
 	text := strings.ToValidUTF8(string(output), "\uFFFD")
-	from := max(0, len(text)-MaxOutput)
+	from := max(0, len(text)-size)
 	for from < len(text) && !utf8.RuneStart(text[from]) {
 		from++
 	}
