@@ -40,7 +40,7 @@ func answer(status int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("X-Version", "7")
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		fmt.Fprint(w, body)
 	}
 }
 
@@ -118,7 +118,7 @@ func TestSlowAndSilentServers(t *testing.T) {
 func TestAnEndlessBodyIsReadUpToTheLimit(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		for chunk := make([]byte, 1<<16); r.Context().Err() == nil; {
-			w.Write(chunk)
+			_, _ = w.Write(chunk)
 		}
 	})
 	assert.Empty(t, problem(t, with{"url": url}))
@@ -172,7 +172,7 @@ func TestRedirects(t *testing.T) {
 func TestAJobNamesItsWindowAndKeepsTheTail(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		w.Write(make([]byte, 3*maxBody))
+		_, _ = w.Write(make([]byte, 3*maxBody))
 		fmt.Fprint(w, r.Method, " ", r.Host, " ", string(body))
 		for _, name := range []string{"Content-Type", "Belfry-Job", "Belfry-Window", "Belfry-Attempt", "Idempotency-Key"} {
 			fmt.Fprint(w, r.Header[name])

@@ -22,7 +22,8 @@ func (k *keptPings) add(c change) {
 	if k.byName == nil {
 		k.byName = map[string][]change{}
 	}
-	list := append(k.byName[c.name], c)
+	list := k.byName[c.name]
+	list = append(list, c)
 	slices.SortFunc(list, func(a, b change) int { return a.ping.At.Compare(b.ping.At) })
 	for i := 0; len(list) > maxKept; i++ {
 		signal := list[i].ping.Signal
