@@ -221,10 +221,16 @@ func (l *loader) decodeMatchers(v *value, node *yaml.Node) {
 		l.fail(v, `needs a matcher, such as team="data"`)
 	}
 	for _, m := range list {
-		if m.Name == labels.Priority && m.Op != labels.NotEqual && m.Op != labels.NotRegexp && !slices.ContainsFunc(priorityKey("").Enum, m.MatchesValue) {
-			l.fail(v, "can never match, since a priority is P0, P1, P2, P3 or P4")
+		if m.Name == labels.Priority && !namesAPriority(m) {
+			l.fail(v, "a priority is P0, P1, P2, P3 or P4, and this names none of them")
 		}
 	}
+}
+
+// namesAPriority is false for a matcher such as priority!="p4", which does not do what it seems to.
+func namesAPriority(m labels.Matcher) bool {
+	positive := m.Op == labels.Equal || m.Op == labels.Regexp
+	return slices.ContainsFunc(priorityKey("").Enum, func(p string) bool { return m.MatchesValue(p) == positive })
 }
 
 func (l *loader) equalities(v *value, node *yaml.Node) (list labels.Matchers) {

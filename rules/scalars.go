@@ -55,7 +55,7 @@ func parseEnum(choices []string, text string) (string, error) {
 			return choice, nil
 		}
 	}
-	return "", fmt.Errorf("%.40q is not one of %s", text, oneOf(choices))
+	return "", fmt.Errorf("%.40q is not allowed: use %s", text, oneOf(choices))
 }
 
 func parseBool(text string) (bool, error) {

@@ -80,6 +80,9 @@ func (l *loader) substitute(v *value, text string) string {
 		} else if err != nil {
 			l.fail(v, "%v", err)
 		}
+		if ref.source == "env" && (ref.target == "PATH" || ref.target == "HOME") {
+			l.warnings.add(v.at, "%s: %s makes %s a secret, which no command inherits", v.name, ref, ref.target)
+		}
 		if v.reference == "" {
 			v.reference = ref.String()
 		}
