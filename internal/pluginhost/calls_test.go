@@ -34,7 +34,7 @@ func TestTypesCrossTheBoundary(t *testing.T) {
 
 	_, err := catalog.Notifiers[0].New(plugintest.Config(t, `{"refuse": true}`))
 	require.EqualError(t, err, "word: is rude\nno particular setting\nto.1: is nobody")
-	parts := err.(interface{ Unwrap() []error }).Unwrap() //nolint:errorlint // the shape is under test
+	parts := err.(interface{ Unwrap() []error }).Unwrap()
 	assert.Equal(t, plugins.BadSetting("word", "is rude"), parts[0])
 	assert.Equal(t, plugins.BadSetting("to.1", "is nobody"), parts[2])
 

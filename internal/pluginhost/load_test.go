@@ -3,6 +3,7 @@ package pluginhost_test
 import (
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strconv"
 	"syscall"
@@ -14,7 +15,28 @@ import (
 	"github.com/belfry-alerts/belfry/internal/pluginhost"
 	"github.com/belfry-alerts/belfry/plugins"
 	"github.com/belfry-alerts/belfry/plugins/plugintest"
+	"github.com/belfry-alerts/belfry/rules"
 )
+
+func TestRulesAreCheckedAgainstAPluginsTypes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, pluginhost.Options{})
+	r.script("plugin", "")
+	path := filepath.Join(r.dir, "rules.yaml")
+	load := func(with string) (*rules.Rules, error) {
+		text := "plugins: [{path: ./plugin}]\nnotifiers:\n  - name: ops\n    type: puppet\n    with:\n" + with
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		return rules.Load(path, rules.Options{StartPlugin: r.Begin().Start})
+	}
+	_, err := load("      wrod: hello\n")
+	assert.ErrorContains(t, err, "rules.yaml:6:7")
+	_, err = load("      refuse: true\n      word: hello\n")
+	assert.ErrorContains(t, err, "rules.yaml:7:13: word: is rude")
+
+	loaded, err := load("      word: GOODBYE\n")
+	require.NoError(t, err)
+	assert.Equal(t, "goodbye", ask(t, loaded.Notifiers[0].Sender, "word"))
+}
 
 func TestAReloadSharesAnUnchangedPlugin(t *testing.T) {
 	t.Parallel()

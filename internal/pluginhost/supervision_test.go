@@ -64,7 +64,7 @@ func gather(t *testing.T, metrics prometheus.Gatherer) map[string]float64 {
 
 func TestAPluginThatLivesOnWithoutItsConnectionIsReplaced(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, pluginhost.Options{})
+	r := newRig(t, pluginhost.Options{Patience: 5 * impatient})
 	_, notifier := r.notifier(r.script("plugin", fmt.Sprintf("%q plugin; exec sleep 600", self(t))))
 	_, err := order(t.Context(), notifier, "crash")
 	requireTemporary(t, err, "the connection to the plugin broke")
@@ -177,17 +177,19 @@ func TestTheChecksumIsCheckedAtEachStart(t *testing.T) {
 
 func TestAFailedStartSaysWhy(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, pluginhost.Options{})
+	r := newRig(t, pluginhost.Options{Patience: patient / 3})
 	r.mark("data")
+	fails := r.script("fails", `echo "bad key $KEY" >&2; exit 2`)
+	fails.Env = map[string]string{"KEY": `hunter"2`}
 	for want, entry := range map[string]rules.Plugin{
 		"no such file":                      {Path: filepath.Join(r.dir, "missing")},
 		"permission denied":                 {Path: filepath.Join(r.dir, "data")},
 		"is a directory":                    {Path: r.dir},
 		"does its main call plugins.Serve?": r.script("silent", "exit"),
-		"(exit status 2) before its handshake, saying \"no API_KEY\"": r.script("fails", "echo no API_KEY >&2; exit 2"),
-		"protocol 2 and this Belfry speaks 1: upgrade Belfry":         r.script("newer", `echo "1|2|unix|$PWD/socket|grpc"; exec sleep 600`),
-		"protocol 0 and this Belfry speaks 1: rebuild the plugin":     r.script("older", `echo "1|0|unix|$PWD/socket|grpc"; exec sleep 600`),
-		"connecting to the plugin":                                    r.script("deaf", `echo "1|1|unix|$PWD/socket|grpc"; exec sleep 600`),
+		"(exit status 2) before its handshake, saying \"bad key $KEY\"": fails,
+		"protocol 2 and this Belfry speaks 1: upgrade Belfry":           r.script("newer", `echo "1|2|unix|$PWD/socket|grpc"; exec sleep 600`),
+		"protocol 0 and this Belfry speaks 1: rebuild the plugin":       r.script("older", `echo "1|0|unix|$PWD/socket|grpc"; exec sleep 600`),
+		"connecting to the plugin":                                      r.script("deaf", `echo "1|1|unix|$PWD/socket|grpc"; exec sleep 600`),
 	} {
 		_, err := r.Begin().Start(entry)
 		assert.ErrorContains(t, err, want)

@@ -7,11 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belfry-alerts/belfry/internal/pluginhost"
 	"github.com/belfry-alerts/belfry/internal/scaffold"
+	"github.com/belfry-alerts/belfry/rules"
 )
 
 const checkout = "../.."
@@ -31,8 +34,12 @@ func TestTheModuleBuildsAndPassesItsTestOffline(t *testing.T) {
 		output, err := cmd.CombinedOutput()
 		require.NoError(t, err, "go %s:\n%s", command, output)
 	}
-	assert.FileExists(t, filepath.Join(dir, "belfry-sms"))
-	assert.Contains(t, read(t, dir, "rules.yaml"), "path: ./belfry-sms")
+	host := pluginhost.New(pluginhost.Options{Patience: time.Minute})
+	defer host.Close()
+	loaded, err := rules.Load(filepath.Join(dir, "rules.yaml"), rules.Options{StartPlugin: host.Begin().Start})
+	require.NoError(t, err)
+	assert.Equal(t, "sms", loaded.Notifiers[0].Type.Name)
+
 	assert.LessOrEqual(t, strings.Count(read(t, dir, "main.go"), "\n"), 40)
 	assert.Contains(t, read(t, checkout, "docs", "plugins.md"), read(t, dir, "main.go"), "the manual shows this very program")
 }

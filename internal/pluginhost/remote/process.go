@@ -25,8 +25,6 @@ const (
 	defaultPatience = 10 * time.Second
 	// stopGrace is how long a plugin gets to close its instances and exit.
 	stopGrace = 3 * time.Second
-	// exitGrace lets a process whose connection broke give its own exit status.
-	exitGrace = time.Second
 )
 
 // ErrStopped is the cause of an end that was asked for.
@@ -61,7 +59,8 @@ type Process struct {
 // Start starts a plugin and asks what it serves. Cancelling ctx gives up on the
 // start, and means nothing after it.
 func Start(ctx context.Context, spec Spec) (*Process, error) {
-	p := &Process{patience: cmp.Or(spec.Patience, defaultPatience), program: newProgram(spec), stopping: make(chan struct{})}
+	spec.Patience = cmp.Or(spec.Patience, defaultPatience)
+	p := &Process{patience: spec.Patience, program: newProgram(spec), stopping: make(chan struct{})}
 	p.stop = sync.OnceFunc(func() { close(p.stopping) })
 	p.session = newSession(p.program.ended)
 	p.client = plugin.NewClient(&plugin.ClientConfig{
@@ -130,8 +129,7 @@ func (p *Process) watch() {
 			return
 		case <-time.After(p.patience / 4):
 		}
-		// It takes two, so that a pause of Belfry's own is not held against the plugin.
-		if !p.answersPing() && !p.answersPing() {
+		if !p.answers() {
 			p.program.kill(fmt.Errorf("the plugin was killed: it answered nothing for %v", p.patience))
 		} else if p.session.stuckFor() > p.patience {
 			p.program.kill(fmt.Errorf("the plugin was killed: a call had not returned %v after its context ended", p.patience))
@@ -139,11 +137,17 @@ func (p *Process) watch() {
 	}
 }
 
-func (p *Process) answersPing() bool {
-	ctx, cancel := context.WithTimeout(context.Background(), p.patience/2)
-	defer cancel()
-	reply, _ := p.session.call(ctx, &wire.Call{Method: wire.Method_PING})
-	return reply != nil
+// answers tries twice, so that a pause of Belfry's own is not held against the plugin.
+func (p *Process) answers() bool {
+	for range 2 {
+		ctx, cancel := context.WithTimeout(context.Background(), p.patience/2)
+		reply, _ := p.session.call(ctx, &wire.Call{Method: wire.Method_PING})
+		cancel()
+		if reply != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // PID returns the id of the process.

@@ -20,6 +20,9 @@ import (
 	"github.com/belfry-alerts/belfry/plugins/wire"
 )
 
+// shortestSecret keeps values such as "1" and "true" from garbling a message.
+const shortestSecret = 6
+
 // program is the runner.Runner through which go-plugin starts a plugin. Unlike
 // go-plugin's own, it hands over neither Belfry's stdin nor its process group,
 // and a line that is printed before the handshake does no harm.
@@ -121,6 +124,12 @@ func (p *program) explainFailedStart(cause error) error {
 	if said == "" {
 		return fmt.Errorf("%w before its handshake: does its main call plugins.Serve?", cause)
 	}
+	// Once quoted and cut, a secret would no longer be recognised.
+	for name, value := range p.spec.Env {
+		if len(value) >= shortestSecret {
+			said = strings.ReplaceAll(said, value, "$"+name)
+		}
+	}
 	return fmt.Errorf("%w before its handshake, saying %.300q", cause, said)
 }
 
@@ -130,7 +139,7 @@ func (p *program) expectExit() { p.exitExpected.Store(true) }
 func (p *program) killUnlessItExits(cause error) {
 	select {
 	case <-p.ended.Done():
-	case <-time.After(exitGrace):
+	case <-time.After(p.spec.Patience / 10):
 		p.kill(cause)
 	}
 }
