@@ -75,6 +75,7 @@ type view struct{ records map[Key]viewed }
 type viewed struct {
 	value   []byte
 	version Version
+	// pending says that the store has not confirmed this.
 	pending bool
 }
 
@@ -83,11 +84,21 @@ type Batch struct {
 	Len int
 	// Keys appends the records to read ahead for decision i.
 	Keys func(i int, keys []Key) []Key
+	// Known holds records as the caller last saw them, which spares reading them.
+	Known []Record
 	// Prepare, if set, runs between each read and the decisions that use it.
 	Prepare func(ctx context.Context, tx *Tx) error
 	// Decide makes decision i. It is called again, with fresh records, until its
 	// writes are applied, so only the effects of its last call may count.
 	Decide func(i int, tx *Tx)
+	// Applied, if set, is told as soon as decision i stands, even if Update fails later.
+	Applied func(i int)
+}
+
+func (b *Batch) applied(i int) {
+	if b.Applied != nil {
+		b.Applied(i)
+	}
 }
 
 // Update reads, decides and commits a batch, in order: one read and one commit,
@@ -113,6 +124,7 @@ func Update(ctx context.Context, s Store, batch Batch) error {
 		if open, err = commitRound(ctx, s, batch, view, open); err != nil {
 			return err
 		}
+		batch.Known = nil
 	}
 	return nil
 }
@@ -143,7 +155,10 @@ func readAhead(ctx context.Context, s Store, batch Batch, open []try) (*view, er
 			keys = append(keys, condition.Key)
 		}
 	}
-	v := &view{records: make(map[Key]viewed, len(keys))}
+	v := &view{records: make(map[Key]viewed, len(keys)+len(batch.Known))}
+	for _, record := range batch.Known {
+		v.records[record.Key] = viewed{value: record.Value, version: record.Version, pending: true}
+	}
 	distinct := keys[:0]
 	for _, key := range keys {
 		if _, seen := v.records[key]; !seen {
@@ -179,6 +194,7 @@ func commitRound(ctx context.Context, s Store, batch Batch, v *view, open []try)
 		tx.txn.If, tx.txn.Writes = conditions, writes
 		batch.Decide(t.index, tx)
 		if len(tx.txn.Writes) == 0 && len(tx.txn.Claims) == 0 && !tx.guessed {
+			batch.applied(t.index)
 			continue
 		}
 		conditions, writes = tx.txn.If[len(tx.txn.If):], tx.txn.Writes[len(tx.txn.Writes):]
@@ -194,6 +210,7 @@ func commitRound(ctx context.Context, s Store, batch Batch, v *view, open []try)
 	var again []try
 	for i, result := range results {
 		if result.Outcome == Applied {
+			batch.applied(sent[i].index)
 			continue
 		}
 		t := try{index: sent[i].index, got: txns[i].If}

@@ -1,8 +1,11 @@
 package alerts
 
 import (
+	"math/bits"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/belfry-alerts/belfry/internal/codec"
 	"github.com/belfry-alerts/belfry/labels"
@@ -35,6 +38,15 @@ func (b *Body) Fields(c *codec.Codec) {
 	codec.Text(c, &b.Description)
 	LabelsField(c, &b.Annotations)
 	codec.Text(c, &b.URL)
+}
+
+// digest tells bodies apart.
+func (b *Body) digest() uint64 {
+	var sum uint64
+	for _, text := range [...]string{b.Labels.Packed(), b.Summary, b.Description, b.Annotations.Packed(), b.URL} {
+		sum = bits.RotateLeft64(sum, 7)*31 + xxhash.Sum64String(text)
+	}
+	return sum
 }
 
 // LabelsField is a set of labels as a field of a stored record.

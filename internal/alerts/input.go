@@ -26,6 +26,9 @@ const (
 	Replay // a dead letter is to be sent again
 )
 
+// Fires reports whether the input says that the alert fires.
+func (k Kind) Fires() bool { return k == Raise || k == Refresh }
+
 // Origin is where an alert comes from, which settles how it ends.
 type Origin uint8
 

@@ -32,10 +32,14 @@ type State struct {
 	Phase    Phase
 	Origin   Origin
 	Priority plugins.Priority
+	// Given is the priority that the sender gave, if any.
+	Given plugins.Priority
 	// Digest is the hash of the stored Body.
 	Digest uint64
 
-	StartsAt time.Time
+	// StartsAt is when this occurrence began by its sender's word, and FirstHeard
+	// is when Belfry learnt of it.
+	StartsAt, FirstHeard time.Time
 	// EndsAt is when a firing alert ends unless it is heard again, zero for never;
 	// or when it did end.
 	EndsAt time.Time
@@ -48,16 +52,17 @@ type State struct {
 
 	// Version is the sender's, if Versioned. The Last fields describe the sender's
 	// latest resolve. Together they tell late input.
-	Version               uint64
-	Versioned             bool
-	LastStart, LastEnd    time.Time
-	LastResolveAcceptedAt time.Time
+	Version            uint64
+	Versioned          bool
+	LastStart, LastEnd time.Time
 
 	// ToldAt and ToldPriority describe the window, whose claim lasts until ClaimUntil.
 	ToldAt, ClaimUntil time.Time
 	ToldPriority       plugins.Priority
-	// Told is everyone who heard that it fires, and so is owed its end.
-	Told []Destination
+	// Told is everyone who heard that this occurrence fires, and so is owed its
+	// end, which was queued for them at EndToldAt.
+	Told      []Destination
+	EndToldAt time.Time
 
 	// Owed is why a notification is due that Held holds back.
 	Owed plugins.Reason
@@ -69,8 +74,10 @@ type State struct {
 	EscalateFrom, EscalateAt time.Time
 	Escalated                time.Duration
 
-	// Repeats counts the inputs since the timeline's last entry that changed nothing.
-	Repeats int
+	// Repeats counts the inputs since the timeline's last entry, all of which had
+	// the fate Repeated.
+	Repeats  int
+	Repeated Fate
 	// Overflow counts the inputs that an alert for too many of one name stands for.
 	Overflow int
 }
@@ -80,10 +87,11 @@ func (s *State) Fields(c *codec.Codec) {
 	codec.Int(c, &s.Phase)
 	codec.Int(c, &s.Origin)
 	codec.Text(c, &s.Priority)
+	codec.Text(c, &s.Given)
 	codec.Int(c, &s.Digest)
 	for _, field := range [...]*time.Time{
-		&s.StartsAt, &s.EndsAt, &s.HeardAt, &s.ResolveAt, &s.Due, &s.LastStart, &s.LastEnd,
-		&s.LastResolveAcceptedAt, &s.ToldAt, &s.ClaimUntil, &s.EscalateFrom, &s.EscalateAt,
+		&s.StartsAt, &s.FirstHeard, &s.EndsAt, &s.HeardAt, &s.ResolveAt, &s.Due, &s.LastStart, &s.LastEnd,
+		&s.EndToldAt, &s.ToldAt, &s.ClaimUntil, &s.EscalateFrom, &s.EscalateAt,
 	} {
 		codec.Time(c, field)
 	}
@@ -96,7 +104,24 @@ func (s *State) Fields(c *codec.Codec) {
 	s.Ack.Fields(c)
 	codec.Int(c, &s.Escalated)
 	codec.Int(c, &s.Repeats)
+	codec.Text(c, &s.Repeated)
 	codec.Int(c, &s.Overflow)
+}
+
+// DiffersFrom reports whether more has changed than a plain repeat changes, so
+// that other replicas need to know.
+func (s *State) DiffersFrom(was *State) bool {
+	return s.Phase != was.Phase || s.Priority != was.Priority || s.Digest != was.Digest || s.Owed != was.Owed ||
+		len(s.Told) != len(was.Told) || !s.Held.Same(was.Held) || !s.Ack.Until.Equal(was.Ack.Until) ||
+		!s.ClaimUntil.Equal(was.ClaimUntil) || !s.ResolveAt.Equal(was.ResolveAt) || !s.EscalateAt.Equal(was.EscalateAt)
+}
+
+// NewsDue is when time alone may call for a message that it fires, zero for never.
+func (s *State) NewsDue() time.Time {
+	if s.Phase != Firing || s.Owed == "" && s.EscalateAt.IsZero() && !s.Origin.isOwn() {
+		return time.Time{}
+	}
+	return s.Due
 }
 
 // Destination is a notifier, and the group through which it hears of an alert, if any.
@@ -149,6 +174,11 @@ type Mute struct {
 	Until time.Time
 	// Note is the silence's comment or the inhibiting alert's name. Only the timeline keeps it.
 	Note string
+}
+
+// Same reports whether two mutings differ in nothing that matters. One cause is as good as another.
+func (m Mute) Same(other Mute) bool {
+	return m.Kind == other.Kind && (m.Kind == Inhibited || m.By == other.By && m.Until.UnixMilli() == other.Until.UnixMilli())
 }
 
 // Fields lists the stored form.

@@ -127,3 +127,17 @@ func List[T any](c *Codec, field *[]T, each func(*T, *Codec)) {
 func Texts[T ~string](c *Codec, field *[]T) {
 	List(c, field, func(text *T, c *Codec) { Text(c, text) })
 }
+
+// DecodeAll reads a log's entries, leaving out any that is damaged.
+func DecodeAll[T any, P interface {
+	*T
+	Record
+}](entries [][]byte) []T {
+	all := make([]T, 0, len(entries))
+	for _, entry := range entries {
+		if record := new(T); Decode(entry, P(record)) == nil {
+			all = append(all, *record)
+		}
+	}
+	return all
+}

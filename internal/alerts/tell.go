@@ -1,0 +1,200 @@
+package alerts
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belfry-alerts/belfry/labels"
+	"github.com/belfry-alerts/belfry/plugins"
+)
+
+// Notice asks for a destination to be told the alert's state after the step.
+type Notice struct {
+	To Destination
+	// Reason is empty for a change that a group is to note without a message.
+	Reason plugins.Reason
+	// Grouping is how the group behaves, if the step looked at its route.
+	Grouping *Grouping
+}
+
+// tell sends what is owed, if nothing holds it back and the claim is won.
+func (s *step) tell() {
+	a := &s.Alert
+	if len(s.heard) == 0 && s.heldBack() {
+		return
+	}
+	reason := a.Owed
+	a.Owed, a.Held = "", Mute{}
+	if reason == plugins.ReasonReminder && s.w.ClaimLeft > 0 {
+		a.ClaimUntil = s.w.Now.Add(s.w.ClaimLeft)
+		s.repeat(FateDuplicate)
+		return
+	}
+	// A claim with no record of who was told is a doubt, and doubts are settled by sending.
+	s.Claim = ForceClaim
+	if s.w.ClaimLeft == 0 && (reason == plugins.ReasonReminder || reason == plugins.ReasonNew && !s.isP0Raise()) {
+		s.Claim = TryClaim
+	}
+	window := s.rule().Dedup
+	routes := s.w.Rules.RoutesFor(s.matchable(), nil)
+	s.send(reason, s.destinations(routes, reason, window))
+	a.ToldAt, a.ToldPriority, a.ClaimUntil = s.at, a.Priority, s.at.Add(window)
+	// A rise starts the escalation anew, but never puts off a step that is pending.
+	if a.EscalateFrom.IsZero() || reason == plugins.ReasonPriorityRose && !a.EscalateAt.After(s.at) {
+		a.EscalateFrom, a.Escalated = s.at, 0
+	}
+	s.planEscalation(routes)
+}
+
+func (s *step) isP0Raise() bool { return s.in.Kind == Raise && s.Alert.Priority == plugins.P0 }
+
+// heldBack reports whether the alert is muted, and keeps Held true to that.
+func (s *step) heldBack() bool {
+	a := &s.Alert
+	mute := s.w.Muted(s.matchable(), a.FirstHeard)
+	if mute.Kind == NotMuted {
+		a.Held = Mute{}
+		return false
+	}
+	fate := [...]Fate{Silenced: FateSilenced, Quiet: FateQuiet, Inhibited: FateInhibited, AwaitingCause: FateInhibited}[mute.Kind]
+	if !mute.Same(a.Held) {
+		s.record(Event{Kind: EventMuted, Mute: mute.Kind, Who: mute.By, Text: mute.Note, Until: mute.Until})
+		mute.Note = ""
+		a.Held, s.Fate = mute, fate
+	} else if s.Fate == FateUnchanged {
+		s.repeat(fate)
+	}
+	return true
+}
+
+// send queues the notices, except for those whom a replica told during an outage.
+func (s *step) send(reason plugins.Reason, notices []Notice) {
+	var queued []Destination
+	for _, notice := range notices {
+		if slices.ContainsFunc(s.heard, func(heard Destination) bool { return heard.Notifier == notice.To.Notifier }) {
+			continue
+		}
+		notice.Reason = reason
+		s.Notices, queued = append(s.Notices, notice), append(queued, notice.To)
+		s.markTold(notice.To)
+	}
+	s.Fate = FateNotified
+	if len(queued) > 0 {
+		s.record(Event{Kind: EventQueued, Who: names(queued), Text: string(reason)})
+	}
+}
+
+// markTold adds to Told, and reports whether the destination is new there.
+func (s *step) markTold(to Destination) bool {
+	if slices.Contains(s.Alert.Told, to) {
+		return false
+	}
+	s.Alert.Told = append(slices.Clip(s.Alert.Told), to)
+	return true
+}
+
+// adoptHeard takes on those whom a replica told during an outage: they are owed the end too.
+func (s *step) adoptHeard() {
+	if len(s.heard) == 0 || s.Alert.Phase == Unknown {
+		return
+	}
+	s.record(Event{Kind: EventToldInOutage, Who: names(s.heard)})
+	for _, to := range s.heard {
+		isNew := s.markTold(to)
+		switch {
+		case isNew && s.Alert.Phase.Status() == plugins.Resolved:
+			s.Notices = append(s.Notices, Notice{To: to, Reason: endReason(s.Alert.Phase)})
+			s.Alert.EndToldAt = s.w.Now
+		case isNew && to.Group != "":
+			s.Notices = append(s.Notices, Notice{To: to})
+		}
+	}
+}
+
+// correct makes the last word true after a send that may have been out of order.
+func (s *step) correct() {
+	a, to := &s.Alert, s.in.To
+	if a.Phase == Unknown {
+		return
+	}
+	s.record(Event{Kind: EventSent, Who: to.Notifier, Text: string(s.in.Told)})
+	switch {
+	case s.in.Told == a.Phase.Status():
+		if s.in.Told == plugins.Firing {
+			s.markTold(to)
+		}
+	case s.at.Before(a.EndToldAt) && slices.Contains(a.Told, to):
+		// The end was queued after this was said.
+	default:
+		s.sendPresentState(plugins.ReasonCorrection)
+	}
+}
+
+func (s *step) replay() {
+	if s.Alert.Phase == Unknown {
+		s.Fate = FateNotFiring
+		return
+	}
+	s.sendPresentState(plugins.ReasonReplay)
+}
+
+func (s *step) sendPresentState(reason plugins.Reason) {
+	if s.Alert.Phase == Unreported {
+		reason = plugins.ReasonUnreported
+	}
+	s.send(reason, []Notice{{To: s.in.To}})
+}
+
+func (s *step) acknowledge() {
+	a, ack := &s.Alert, s.in.Ack
+	switch {
+	case a.Phase != Firing || s.at.Before(a.FirstHeard):
+		s.Fate = FateNotFiring
+	case s.in.Kind == Unacknowledge:
+		if !a.Ack.Until.IsZero() {
+			s.record(Event{Kind: EventUnacknowledged, Who: ack.By})
+			a.Ack = Ack{}
+		}
+	default:
+		ack.Until = cmp.Or(ack.Until, s.at.Add(AckLength))
+		s.record(Event{Kind: EventAcknowledged, Who: ack.By, Text: ack.Note, Until: ack.Until})
+		a.Ack, s.Fate = ack, FateAcknowledged
+		if a.Owed == plugins.ReasonReminder && s.ackHoldsBack() {
+			a.Owed = ""
+		}
+		s.announceAck()
+	}
+}
+
+// announceAck tells the notifiers that show acknowledgements. That is good news, so it waits out an outage.
+func (s *step) announceAck() {
+	for _, to := range s.Alert.Told {
+		if notifier := s.w.Rules.Notifier(to.Notifier); !s.w.Outage && notifier != nil && notifier.Type.Acknowledgements {
+			s.Notices = append(s.Notices, Notice{To: to, Reason: plugins.ReasonAcknowledged})
+		}
+	}
+}
+
+// names lists the notifiers among some destinations.
+func names(destinations []Destination) string {
+	if len(destinations) == 1 {
+		return destinations[0].Notifier
+	}
+	var list []string
+	for _, to := range destinations {
+		if !slices.Contains(list, to.Notifier) {
+			list = append(list, to.Notifier)
+		}
+	}
+	return strings.Join(list, ", ")
+}
+
+// Grouping says how a group gathers its members.
+type Grouping struct {
+	Labels         labels.Set
+	Wait, Interval time.Duration
+	// Window is how often the group reminds.
+	Window time.Duration
+}

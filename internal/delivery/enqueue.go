@@ -1,0 +1,113 @@
+package delivery
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/internal/codec"
+	"github.com/belfry-alerts/belfry/rules"
+	"github.com/belfry-alerts/belfry/store"
+)
+
+const kindBurst = "burst"
+
+// Queued is what a transaction put in lanes and groups. Pass it to Start once
+// the transaction is applied.
+type Queued struct {
+	leases []*lease
+	debts  []debt
+	// unleased says that some of it waits in the store for any replica.
+	unleased bool
+}
+
+// Enqueue adds a step's notices to the transaction that commits the step.
+func (c *Courier) Enqueue(tx *store.Tx, now time.Time, outcome *alerts.Outcome) Queued {
+	w := &work{tx: tx, now: now}
+	for _, notice := range outcome.Notices {
+		at, m := addressOf(outcome.Alert.ID, notice.To), memberOf(&outcome.Alert)
+		if notice.To.Group != "" {
+			c.join(w, at, change{member: m, reason: notice.Reason, at: now, grouping: notice.Grouping})
+			continue
+		}
+		e := newEntry(notice.Reason, now, m)
+		e.also = othersTold(&outcome.Alert, notice.To.Notifier)
+		c.push(w, at, e)
+	}
+	return w.Queued
+}
+
+func othersTold(a *alerts.Alert, except string) (others []string) {
+	for _, to := range a.Told {
+		if to.Notifier != except && to.Group == "" {
+			others = append(others, to.Notifier)
+		}
+	}
+	return others
+}
+
+// push adds an entry to a lane. If this replica can send it now, the same
+// transaction takes the lease, so that no round trip stands before the send.
+func (c *Courier) push(w *work, at address, e entry) {
+	l := getLane(w.tx, at)
+	l.push(e)
+	switch {
+	case l.leased(w.now):
+		record := l.save(w.tx, w.now)
+		for _, held := range w.leases {
+			if held.address == at {
+				held.record = record // its version is this transaction's either way
+			}
+		}
+	case !l.nextTry.After(w.now) && c.d.admits(l):
+		c.lease(w, l)
+	default:
+		c.fallBack(w, l, false)
+		l.save(w.tx, w.now)
+		w.unleased = true
+	}
+	if c.heir != nil && !c.spare {
+		w.debts = append(w.debts, debt{at: at, entry: &e})
+	}
+}
+
+// join notes a change in a group's inbox. It reads nothing, so any number of
+// replicas can feed one group at once.
+func (c *Courier) join(w *work, at address, ch change) {
+	if c.heir != nil && !c.spare && ch.reason != "" {
+		w.debts = append(w.debts, debt{at: at, change: new(ch)})
+	}
+	if !c.spare {
+		ch.body = alerts.Body{}
+	}
+	due := w.now
+	if ch.grouping != nil {
+		due = due.Add(ch.grouping.Wait)
+	}
+	key := at.key(kindGroup)
+	w.tx.Write(store.Append(key, codec.Encode(&ch), 0), store.ScheduleIfAbsent(groupQueues+at.notifier, key.ID, due))
+	w.unleased = w.unleased || due.Sub(w.now) < pollInterval
+}
+
+// Unsent reports whether a notification about an alert waits for a destination.
+func Unsent(tx *store.Tx, id alerts.ID, to alerts.Destination) bool {
+	return len(getLane(tx, addressOf(id, to)).entries) > 0
+}
+
+// Bursting counts an alert towards a notifier's burst for its name, and reports
+// whether it is past it. The count is in the store, so it holds for all replicas.
+func Bursting(tx *store.Tx, now time.Time, notifier *rules.Notifier, name string) bool {
+	key := store.Key{Kind: kindBurst, ID: notifier.Name + "\x00" + name}
+	var recent []byte
+	for times := tx.Get(key).Value; len(times) >= 8; times = times[8:] {
+		if now.Sub(time.UnixMilli(int64(binary.BigEndian.Uint64(times)))) < alerts.BurstWindow {
+			recent = append(recent, times[:8]...)
+		}
+	}
+	if len(recent)/8 >= notifier.Burst {
+		return true
+	}
+	recent = binary.BigEndian.AppendUint64(recent, uint64(now.UnixMilli()))
+	tx.Write(store.Put(key, recent), store.Schedule(kindBurst, key.ID, now.Add(2*alerts.BurstWindow)))
+	return false
+}

@@ -1,0 +1,158 @@
+package delivery
+
+import (
+	"cmp"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/internal/alertstore"
+	"github.com/belfry-alerts/belfry/plugins"
+	"github.com/belfry-alerts/belfry/store"
+)
+
+const (
+	firstBackoff  = time.Second
+	maxBackoff    = 30 * time.Second
+	maxP0Backoff  = 5 * time.Second
+	maxRetryAfter = time.Hour
+	fallbackAfter = time.Minute
+	giveUpAfter   = 24 * time.Hour
+)
+
+// verdict is how a lease ended.
+type verdict uint8
+
+const (
+	untried  verdict = iota // the lane goes back as it was
+	sent                    // the notifier took the entry
+	optedOut                // the notifier does not want it
+	failed                  // try again later
+	refused                 // no retry can help
+)
+
+// attempt is what came of trying a lane's first entry.
+type attempt struct {
+	verdict verdict
+	receipt []byte
+	cause   string
+	wait    time.Duration
+	// since is when the notifier began to fail, if it did so before this lane was tried.
+	since time.Time
+	// reported says that the engine knows of the send.
+	reported bool
+}
+
+// settle applies an attempt to its lane, and gives up the lease.
+func (c *Courier) settle(w *work, l *lane, tried *entry, a *attempt) {
+	l.release()
+	switch a.verdict {
+	case untried:
+		c.fallBack(w, l, false)
+	case sent, optedOut:
+		c.finishFallback(w, l, tried)
+		if a.receipt != nil {
+			l.receipt = a.receipt
+		}
+		l.pop(tried)
+		if a.verdict == sent {
+			l.clearFailures()
+			c.note(w, tried, alerts.Event{Kind: alerts.EventSent, Who: l.notifier, Text: string(tried.reason)})
+		} else {
+			c.note(w, tried, alerts.Event{Kind: alerts.EventOptedOut, Who: l.notifier})
+		}
+	case failed, refused:
+		c.settleFailure(w, l, tried, a)
+	}
+}
+
+func (c *Courier) settleFailure(w *work, l *lane, tried *entry, a *attempt) {
+	changed := l.lastError != a.cause
+	l.failures, l.lastError = l.failures+1, a.cause
+	l.failingSince = cmp.Or(l.failingSince, a.since, w.now)
+	l.nextTry = w.now.Add(max(backoff(l.failures, l.priority()), a.wait))
+	dead := a.verdict == refused || w.now.Sub(l.failingSince) >= giveUpAfter && w.now.Sub(tried.queuedAt) >= giveUpAfter
+	switch {
+	case dead:
+		c.note(w, tried, alerts.Event{Kind: alerts.EventDead, Who: l.notifier, Text: a.cause})
+	case changed && l.failures < 8 || bits.OnesCount(uint(l.failures)) == 1:
+		// Ever fewer of the tries are noted, so that they do not crowd out the timeline.
+		c.note(w, tried, alerts.Event{Kind: alerts.EventFailed, Who: l.notifier, Text: a.cause, Until: l.nextTry})
+	}
+	c.fallBack(w, l, dead)
+	if dead {
+		bury(w, deadLetterOf(l, tried, w.now))
+		l.pop(tried)
+		l.clearFailures()
+	}
+}
+
+// backoff doubles with each failure. Its jitter keeps a storm's retries apart.
+func backoff(failures int, priority plugins.Priority) time.Duration {
+	limit := maxBackoff
+	if priority == plugins.P0 {
+		limit = maxP0Backoff
+	}
+	wait := min(firstBackoff<<min(failures-1, 10), limit)
+	return wait - rand.N(wait/5)
+}
+
+// fallBack gives a failing lane's entries to the notifier's fallback as well.
+func (c *Courier) fallBack(w *work, l *lane, atOnce bool) {
+	notifier := c.d.notifier(l.notifier)
+	if l.failures == 0 || notifier == nil || notifier.Fallback == "" {
+		return
+	}
+	if atOnce || l.priority() == plugins.P0 || w.now.Sub(l.failingSince) >= fallbackAfter {
+		for i := range l.entries {
+			c.copyTo(w, l, &l.entries[i], notifier.Fallback)
+		}
+	}
+}
+
+// finishFallback tells a fallback of the end of what it heard, although the notifier works again.
+func (c *Courier) finishFallback(w *work, l *lane, done *entry) {
+	if l.fellBackTo != "" && done.endsAny() {
+		if i := slices.IndexFunc(l.entries, func(e entry) bool { return e.id == done.id }); i >= 0 {
+			c.copyTo(w, l, &l.entries[i], l.fellBackTo)
+		}
+	}
+}
+
+func (c *Courier) copyTo(w *work, l *lane, e *entry, fallback string) {
+	if slices.Contains(e.also, fallback) || e.reason == plugins.ReasonAcknowledged {
+		return
+	}
+	duplicate := *e
+	duplicate.id, duplicate.queuedAt = rand.Uint64(), w.now
+	duplicate.fallbackFor, duplicate.also = l.notifier, append(slices.Clip(e.also), l.notifier)
+	e.also = append(slices.Clip(e.also), fallback)
+	c.push(w, address{fallback, l.subject}, duplicate)
+	c.note(w, e, alerts.Event{Kind: alerts.EventFellBack, Who: fallback, Text: l.notifier})
+	if l.fellBackTo = fallback; e.status() == plugins.Resolved {
+		l.fellBackTo = ""
+	}
+}
+
+// note adds an event to the timelines of the alerts that an entry has news about.
+// A spare store keeps no timelines: its sends are reported to the engine instead.
+func (c *Courier) note(w *work, e *entry, event alerts.Event) {
+	if c.spare {
+		return
+	}
+	event.At = w.now
+	for i := range e.members {
+		if m := &e.members[i]; m.news {
+			w.tx.Write(alertstore.Record(m.id, &event))
+		}
+	}
+}
+
+// work is one try at a transaction, and what must be done once it is applied.
+type work struct {
+	tx  *store.Tx
+	now time.Time
+	Queued
+}

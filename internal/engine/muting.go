@@ -1,0 +1,29 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/labels"
+	"github.com/belfry-alerts/belfry/plugins"
+)
+
+// Muting says what holds back an alert with these labels that was first heard at since.
+func (e *Engine) Muting(matchable labels.Set, since, now time.Time) alerts.Mute {
+	if found := e.Silences.Muting(matchable, now); len(found) > 0 {
+		return alerts.Mute{Kind: alerts.Silenced, By: found[0].ID, Until: found[0].EndsAt, Note: alerts.Cut(found[0].Comment, 300)}
+	}
+	// Only a silence that a person set holds a P0.
+	if matchable.Get(labels.Priority) == string(plugins.P0) {
+		return alerts.Mute{}
+	}
+	if until, quiet := e.rules.Load().QuietUntil(matchable, now); quiet {
+		return alerts.Mute{Kind: alerts.Quiet, Until: until}
+	}
+	return e.Live.Inhibition(matchable, since, now)
+}
+
+// IsMuted implements delivery.Engine.
+func (e *Engine) IsMuted(a *alerts.Alert) bool {
+	return e.Muting(alerts.Matchable(a.Labels, a.Priority), a.FirstHeard, e.Now()).Kind != alerts.NotMuted
+}

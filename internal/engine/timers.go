@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/internal/wake"
+	"github.com/belfry-alerts/belfry/store"
+)
+
+const (
+	timerPoll = time.Second
+	timerHold = 5 * time.Second
+	// A loop that did not run for this long was paused, which is an outage of Belfry.
+	pauseGap = 15 * time.Second
+)
+
+// timers is the state of the loop that turns time into inputs.
+type timers struct {
+	wake wake.Signal
+	// muting is the count of changes that the held alerts were last checked against.
+	muting uint64
+}
+
+func (e *Engine) runTimers(ctx context.Context, beat func()) error {
+	lastSuccess, failed := time.Now(), false
+	for {
+		beat()
+		if failed || time.Since(lastSuccess) > pauseGap {
+			e.resumedAt.Store(new(e.Now()))
+		}
+		next, err := e.Tick(ctx)
+		sleep := timerPoll
+		if failed = err != nil; !failed {
+			lastSuccess = time.Now()
+		}
+		if !next.IsZero() {
+			sleep = min(sleep, max(next.Sub(e.Now()), time.Millisecond))
+		}
+		if !e.timers.wake.Sleep(ctx, sleep) {
+			return nil
+		}
+	}
+}
+
+// Tick applies a batch of the timers that are due, frees the alerts whose muting
+// has ended, and returns when the next timer is due. Only one caller may use it.
+func (e *Engine) Tick(ctx context.Context) (next time.Time, err error) {
+	ticks := e.unmuted()
+	taken, err := e.main.store.Take(ctx, []store.Want{{Queue: timerQueue, Limit: batchSize}}, timerHold)
+	if err == nil {
+		next = taken[0].Next
+		for _, id := range taken[0].IDs {
+			ticks = append(ticks, alerts.Input{Kind: alerts.Tick, ID: alerts.ID(id)})
+		}
+	} else if ctx.Err() == nil {
+		// The timers are away with the store, but escalations and reminders are bad news.
+		for _, entry := range e.Live.NewsDue(e.Now()) {
+			ticks = append(ticks, alerts.Input{Kind: alerts.Tick, ID: entry.ID})
+		}
+	}
+	_, _ = e.Apply(ctx, ticks) // a timer that is not kept goes off again
+	return next, err
+}
+
+// unmuted returns a Tick for each held alert whose muting has changed ahead of its timer.
+func (e *Engine) unmuted() (ticks []alerts.Input) {
+	muting := e.Live.Muting() + e.Silences.Changes()
+	if muting == e.timers.muting {
+		return nil
+	}
+	e.timers.muting = muting
+	now := e.Now()
+	for _, entry := range e.Live.Held() {
+		if state := entry.State(); !e.Muting(entry.Labels, state.FirstHeard, now).Same(state.Held) {
+			ticks = append(ticks, alerts.Input{Kind: alerts.Tick, ID: entry.ID})
+		}
+	}
+	return ticks
+}
