@@ -33,21 +33,21 @@ func ParseDuration(text string) (time.Duration, error) {
 		var number, unit string
 		number, rest = cutWhile(rest, isNumeric)
 		unit, rest = cutWhile(rest, unicode.IsLetter)
-		scale := time.Duration(1)
+		scale := int64(1)
 		switch unit {
 		case "d":
-			unit, scale = "h", day/time.Hour
+			unit, scale = "h", 24
 		case "w":
-			unit, scale = "h", week/time.Hour
+			unit, scale = "h", 7*24
 		}
 		part, err := time.ParseDuration(number + unit)
 		if err != nil || unit == "" {
 			return 0, fmt.Errorf("%.40q is not a duration: write it like 30s, 5m, 1h30m, 2d or 1w", text)
 		}
-		if part > (math.MaxInt64-total)/scale {
+		if int64(part) > int64(math.MaxInt64-total)/scale {
 			return 0, fmt.Errorf("%.40q is too long a time", text)
 		}
-		if total += part * scale; rest == "" {
+		if total += time.Duration(int64(part) * scale); rest == "" {
 			return total, nil
 		}
 	}

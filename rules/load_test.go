@@ -170,8 +170,11 @@ plugins:
 func TestPluginProblems(t *testing.T) {
 	opts := options("KEY=hunter2")
 	opts.StartPlugin = func(p rules.Plugin) (plugins.Catalog, error) {
-		if filepath.Base(p.Path) == "broken" {
+		switch filepath.Base(p.Path) {
+		case "broken":
 			return plugins.Catalog{}, errors.New("it said:\nbad key " + p.Env["KEY"])
+		case "vague":
+			return plugins.Catalog{Checks: []plugins.CheckType{{Info: plugins.Info{Name: "vague", Settings: []plugins.Setting{{Kind: plugins.KindList}}}}}}, nil
 		}
 		return plugins.Catalog{Notifiers: []plugins.NotifierType{notifierType(plugins.Info{Name: filepath.Base(p.Path)})}}, nil
 	}
@@ -182,13 +185,15 @@ func TestPluginProblems(t *testing.T) {
   - {path: broken, env: {KEY: "${env:KEY}"}}
   - {path: c/sms, sha265: abc}
   - {path: ./slack}
+  - {path: vague}
 notifiers: [{name: a, type: served-by-the-broken-one}]
 `), opts)
 	assert.EqualError(t, err, `r.yaml:3:5: the plugin serves the notifier type "sms", which is already served by the plugin at r.yaml:2:5
 r.yaml:4:5: the plugin serves the notifier type "slack", which is already built in
 r.yaml:5:12: the plugin did not start: it said: bad key [secret]
 r.yaml:6:19: unknown key "sha265": did you mean "sha256"?
-r.yaml:7:12: path: this plugin is listed twice: first at r.yaml:4:12`)
+r.yaml:7:12: path: this plugin is listed twice: first at r.yaml:4:12
+r.yaml:8:5: the plugin serves the check type "vague", which has a list or a map whose elements it does not describe`)
 }
 
 func TestWarnings(t *testing.T) {

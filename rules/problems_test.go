@@ -37,7 +37,7 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
-func TestLimits(t *testing.T) {
+func TestLimitsAndEncodings(t *testing.T) {
 	bomb := "x-0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
 	mergeBomb := "x-0: &a0 {a: b}\n"
 	chain := "x-0: &a0 [x]\n"
@@ -58,6 +58,9 @@ func TestLimits(t *testing.T) {
 		"x-a: &a [*a]":                                              "r.yaml:1:10: an alias must follow the whole of its anchor",
 		strings.Repeat("#", 8<<20+1):                                "r.yaml: the file is larger than 8 MB",
 		"jobs:\n  - name: caf\xe9\n":                                "r.yaml:2:14: this is not UTF-8 text",
+		"timezone:\u00a0UTC\njobs: []\n":                            "r.yaml:1:1: mapping values are not allowed in this context: the line has a no-break space",
+		"```yaml\njobs: []\n```\n":                                  "remove the Markdown fence",
+		"alerts: [{name: 👨\u200d💻}, {name: a\u00a0b}]":              `r.yaml:1:30: name: "a\u00a0b" holds`,
 		"jobs:\n\t- name: a\n":                                      "indent with spaces, not tabs",
 	} {
 		_, err := rules.Parse("r.yaml", []byte(text), options())

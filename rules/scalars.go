@@ -112,13 +112,16 @@ func checkName(kind plugins.Kind, name string) error {
 		return errors.New("must not be empty")
 	case len(name) > maxNameBytes:
 		return fmt.Errorf("may hold %d bytes", maxNameBytes)
-	case strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }):
-		return fmt.Errorf("%.40q holds a line break or an invisible character", name)
+	case strings.ContainsFunc(name, isInvisible):
+		return fmt.Errorf("%.40q holds a line break, an unusual space or an invisible character", name)
 	case kind == kindLabel && strings.ContainsAny(name, ",;= "):
 		return fmt.Errorf("%.40q is not a label's name: write several as [a, b]", name)
 	}
 	return nil
 }
+
+// isInvisible lets joiners pass, since emoji and several scripts need them.
+func isInvisible(r rune) bool { return !unicode.IsPrint(r) && !unicode.Is(unicode.Join_Control, r) }
 
 func parseZone(name string) (*time.Location, error) {
 	if strings.EqualFold(name, "UTC") {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -63,29 +64,39 @@ func (l *loader) plugin(entry *value, listed map[string]Position) (plugin Plugin
 
 // addTypes adds a plugin's types, or with no entry the built-in ones.
 func (l *loader) addTypes(catalog plugins.Catalog, entry *value, servers map[string]string) {
-	isNew := func(kind, name string) bool {
-		id := fmt.Sprintf("the %s type %q", kind, strings.ToLower(name))
+	admit := func(kind string, info plugins.Info) bool {
+		id := fmt.Sprintf("the %s type %q", kind, strings.ToLower(info.Name))
 		first, taken := servers[id]
 		switch {
 		case entry == nil:
 			servers[id] = "built in"
 		case taken:
 			l.problems.add(entry.at, "the plugin serves %s, which is already %s", id, first)
+		case slices.ContainsFunc(info.Settings, lacksElement):
+			l.skip(entry.at, "the plugin serves %s, which has a list or a map whose elements it does not describe", id)
+			return false
 		default:
 			servers[id] = "served by the plugin at " + entry.at.String()
 		}
 		return !taken
 	}
 	for _, t := range catalog.Notifiers {
-		if isNew("notifier", t.Name) {
+		if admit("notifier", t.Info) {
 			l.notifierTypes[strings.ToLower(t.Name)] = t
 		}
 	}
 	for _, t := range catalog.Checks {
-		if isNew("check", t.Name) {
+		if admit("check", t.Info) {
 			l.checkTypes[strings.ToLower(t.Name)] = t
 		}
 	}
+}
+
+func lacksElement(k key) bool {
+	if k.Kind == plugins.KindList || k.Kind == plugins.KindMap {
+		return k.Elem == nil || lacksElement(*k.Elem)
+	}
+	return slices.ContainsFunc(k.Fields, lacksElement)
 }
 
 func (l *loader) notifierSettings(typeName string) ([]key, bool) {

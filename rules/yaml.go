@@ -151,6 +151,11 @@ func explainSyntax(err error, text []byte) (yaml.Mark, string) {
 		cause += fmt.Sprintf(" (%s from line %d)", failed.ContextMsg, start.Line)
 	}
 	lines := strings.Split(string(text), "\n")
+	// A line that is not a key and a value is often noticed only on the next.
+	above := yaml.Mark{Line: failed.Mark.Line - 1, Column: 1}
+	if above.Line > 0 && above.Line <= len(lines) && strings.Contains(lines[above.Line-1], ":\u00a0") {
+		failed.Mark = above
+	}
 	for _, mark := range []yaml.Mark{failed.Mark, failed.ContextMark} {
 		if mark.Line > 0 && mark.Line <= len(lines) {
 			if hint := syntaxHint(lines[mark.Line-1]); hint != "" {
@@ -164,7 +169,8 @@ func explainSyntax(err error, text []byte) (yaml.Mark, string) {
 func syntaxHint(line string) string {
 	for _, trap := range [...]struct{ pattern, hint string }{
 		{`^ *\t`, "indent with spaces, not tabs"},
-		{`^ *\x{a0}|:\x{a0}`, "the line has a no-break space: type a plain one"},
+		{"^```", "remove the Markdown fence"},
+		{`\x{a0}`, "the line has a no-break space: type a plain one"},
 		{`:\s+\*[\s/]`, `quote a value that starts with *, as in cron: "*/5 * * * *"`},
 		{`:\s+\*`, "quote a value that starts with *, unless it is an alias"},
 		{`:\s+[@%\x60]`, `quote a value that starts with @, % or a backtick, as in cron: "@daily"`},
