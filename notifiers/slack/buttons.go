@@ -38,7 +38,7 @@ func (s *notifier) buttons(n *plugins.Notification, tone message.Tone) []slack.B
 func (s *notifier) press(ctx context.Context, actions plugins.Actions, callback *slack.InteractionCallback) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pressTimeout)
 	defer cancel()
-	by := cmp.Or(callback.User.Name, callback.User.ID)
+	by := cmp.Or(callback.User.Username, callback.User.Name, callback.User.ID)
 	for _, action := range callback.ActionCallback.BlockActions {
 		news, err := act(ctx, actions, action, by)
 		switch {

@@ -87,8 +87,10 @@ func validJSON(body string) error {
 
 func (w *notifier) Notify(ctx context.Context, n plugins.Notification) (plugins.Receipt, error) {
 	headers := append(make([]post.Header, 0, 3), post.Header{Name: "Idempotency-Key", Value: n.ID})
-	body := w.templated(n)
-	if body == nil {
+	var body []byte
+	if text, ok := w.template.Render(&n); ok {
+		body = []byte(text)
+	} else {
 		body = payload(&n, w.maxAlerts)
 		if w.template != nil {
 			// The rules may have set another type, for the template that gave nothing.
@@ -100,17 +102,6 @@ func (w *notifier) Notify(ctx context.Context, n plugins.Notification) (plugins.
 	}
 	_, err := w.Post(ctx, body, headers...)
 	return plugins.Receipt{}, err
-}
-
-func (w *notifier) templated(n plugins.Notification) []byte {
-	if w.template == nil {
-		return nil
-	}
-	copied := n // only a send with a template pays for moving it to the heap
-	if text, ok := w.template.Render(&copied); ok {
-		return []byte(text)
-	}
-	return nil
 }
 
 // sign covers the time too, so that a receiver can refuse a recorded request.
