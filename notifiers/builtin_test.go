@@ -17,8 +17,8 @@ func TestBuiltinTypesRefuseABadTemplateByName(t *testing.T) {
 	for _, typ := range notifiers.Builtin() {
 		assert.False(t, names[typ.Name], "%s is listed twice", typ.Name)
 		names[typ.Name] = true
-		_, err := vendortest.Build(t, typ, vendortest.With{"run": "true"}, "{{ .Sumary }}")
-		assert.ErrorContains(t, err, "template: line 1:3: at <.Sumary>: can't evaluate field Sumary", typ.Name)
+		_, err := vendortest.Build(t, typ, vendortest.With{"run": "true"}, "{{ .Absent }}")
+		assert.ErrorContains(t, err, "template: line 1:3: at <.Absent>: can't evaluate field Absent", typ.Name)
 	}
 }
 

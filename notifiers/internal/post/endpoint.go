@@ -157,13 +157,13 @@ func (e *Endpoint) PostJSON(ctx context.Context, value any) ([]byte, error) {
 }
 
 // Do sends a request that a vendor's library has built, under the same rules as Post.
+// Every 2xx reply comes back as a 200.
 func (e *Endpoint) Do(request *http.Request) (*http.Response, error) {
-	response, reply, err := e.exchange(request)
+	header, reply, err := e.exchange(request)
 	if err != nil {
 		return nil, err
 	}
-	response.Body = io.NopCloser(bytes.NewReader(reply))
-	return response, nil
+	return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(bytes.NewReader(reply)), Request: request}, nil
 }
 
 // Close drops the idle connections. Requests under way go on.
@@ -172,7 +172,7 @@ func (e *Endpoint) Close() error {
 	return nil
 }
 
-func (e *Endpoint) exchange(request *http.Request) (*http.Response, []byte, error) {
+func (e *Endpoint) exchange(request *http.Request) (http.Header, []byte, error) {
 	for redirects := 0; ; redirects++ {
 		response, err := e.transport.RoundTrip(request)
 		if err != nil {
@@ -185,7 +185,7 @@ func (e *Endpoint) exchange(request *http.Request) (*http.Response, []byte, erro
 		}
 		response.Body.Close()
 		if response.StatusCode/100 == 2 {
-			return response, reply, nil
+			return response.Header, reply, nil
 		}
 		next := redirectTarget(request, response)
 		if next == nil || redirects == maxRedirects {
