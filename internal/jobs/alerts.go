@@ -1,0 +1,70 @@
+package jobs
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/labels"
+)
+
+// alertOutput is how much of a run's output its alert carries.
+const alertOutput = 2 << 10
+
+// troubles is a set of a job's alerts.
+type troubles uint8
+
+const (
+	failed troubles = 1 << iota
+	missed
+	lost
+	overlapping
+	stuck
+
+	curedBySuccess = failed | missed | lost
+)
+
+func (set troubles) has(trouble troubles) bool { return set&trouble != 0 }
+
+func (set troubles) names() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i, name := range [...]string{"JobFailed", "JobMissed", "JobLost", "JobOverlapping", "JobStuck"} {
+			if set.has(1<<i) && !yield(name) {
+				return
+			}
+		}
+	}
+}
+
+func alertKey(name, job string) labels.Set {
+	return labels.New(labels.Label{Name: labels.AlertName, Value: name}, labels.Label{Name: alerts.LabelJob, Value: job})
+}
+
+// raise tells people what the job did, such as "failed: exit status 1".
+func raise(t *turn, j *job, trouble troubles, what, output string) {
+	s, kind := t.State, alerts.Raise
+	if trouble == overlapping && s.Open.has(trouble) {
+		kind = alerts.Refresh // one more skip is the same trouble
+	}
+	s.Open, s.TroubleAt = s.Open|trouble, t.Now
+	s.alone.raised |= trouble
+	if len(output) > alertOutput {
+		output = "…" + strings.ToValidUTF8(output[len(output)-alertOutput:], "")
+	}
+	for name := range trouble.names() {
+		t.Alert(alerts.Input{
+			Kind: kind, Origin: alerts.FromWatch, Key: alertKey(name, j.Name), Priority: j.Priority,
+			Body: alerts.Body{Labels: j.Labels, Summary: "Job " + j.Name + " " + what, Description: strings.TrimSpace(output)},
+		})
+	}
+}
+
+// resolve ends those of the alerts that may be firing, so a healthy run costs the engine nothing.
+func resolve(t *turn, cured troubles) {
+	s := t.State
+	for name := range (s.Open & cured).names() {
+		t.Alert(alerts.Input{Kind: alerts.Resolve, Origin: alerts.FromWatch, Key: alertKey(name, t.Name)})
+	}
+	s.Open &^= cured
+	s.alone.raised, s.alone.cured = s.alone.raised&^cured, s.alone.cured|cured
+}

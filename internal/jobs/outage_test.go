@@ -1,0 +1,197 @@
+package jobs_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belfry-alerts/belfry/internal/jobs"
+	"github.com/belfry-alerts/belfry/internal/runner/runnertest"
+	"github.com/belfry-alerts/belfry/rules"
+)
+
+var outages = map[string]runnertest.Condition{
+	"refusing": runnertest.Refusing, "hanging": runnertest.Hanging,
+	"read-only": runnertest.ReadOnly, "losing replies": runnertest.LosingReplies,
+}
+
+func TestRunsInAnOutageAreNeitherLostMissedNorRepeatedAfterIt(t *testing.T) {
+	for name, outage := range outages {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(t *testing.T, c *cluster) {
+				work := &task{takes: 20 * time.Second}
+				c.Start(2, having(every(time.Minute, work)))
+				until("1m5s") // in the middle of a run
+				c.SetLinks(outage)
+				until("2m1.6s")
+				assert.Contains(t, work.windows(), "2m0s")
+				until("3m10s") // and of another
+				during := work.windows()
+				c.Replicas[0].Link.Set(runnertest.Well)
+				r := c.Start(1, having(every(time.Minute, work))).Runner
+				until("3m14s")
+				c.Replicas[1].Link.Set(runnertest.Well)
+				until("4m50s")
+				assert.Equal(t, append(during, "4m0s"), work.windows())
+				assert.Equal(t, []string{"1m0s", "2m0s", "2m0s", "3m0s", "3m0s"}, during)
+				assert.Equal(t, []string{
+					"1m0s succeeded", "2m0s succeeded", "2m0s succeeded", "3m0s succeeded", "3m0s succeeded", "4m0s succeeded",
+				}, story(t, r, "job"))
+				assert.Empty(t, c.Said())
+			})
+		})
+	}
+}
+
+func TestALongOutageKeepsABoundedHistoryAndMissesNothing(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, c *cluster) {
+		work := new(task)
+		replica := c.Start(1, having(every(time.Second, work)))
+		replica.Link.Set(runnertest.Refusing)
+		until("10m")
+		replica.Link.Set(runnertest.Well)
+		until("10m30.5s")
+		assert.Len(t, work.windows(), 630)
+		assert.Len(t, history(t, replica.Runner, "job"), jobs.HistoryKept)
+		assert.Empty(t, c.Said())
+	})
+}
+
+func TestAFailureInAnOutageIsToldAtOnceAndResolvedAfterIt(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, c *cluster) {
+		work := new(task)
+		job := every(time.Minute, work)
+		job.Retries = 1
+		first := c.Start(1, having(job))
+		until("30s")
+		work.fail(true)
+		c.SetLinks(runnertest.Refusing)
+		until("1m10s")
+		assert.Equal(t, []string{"+JobFailed"}, c.Said())
+		assert.ErrorIs(t, first.Runner.Pause(t.Context(), "job", "ada"), jobs.ErrUnavailable)
+		_, err := first.Runner.List(t.Context(), jobs.Query{})
+		assert.ErrorIs(t, err, jobs.ErrUnavailable)
+
+		work.fail(false)
+		c.SetLinks(runnertest.Well)
+		until("1m30s")
+		first.Kill()
+		r := c.Start(1, having(job)).Runner
+		until("2m30s")
+		assert.Equal(t, []string{"1m0s failed", "1m0s failed", "2m0s succeeded"}, story(t, r, "job"))
+		assert.Equal(t, []string{"+JobFailed", "-JobFailed"}, c.Said())
+	})
+}
+
+func TestAPausedJobStaysPausedInAnOutage(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, c *cluster) {
+		work := new(task)
+		require.NoError(t, c.Start(2, having(every(2*time.Minute, work))).Runner.Pause(t.Context(), "job", "ada"))
+		until("1m")
+		c.SetLinks(runnertest.Refusing)
+		until("3m")
+		c.SetLinks(runnertest.Well)
+		until("3m30s")
+		assert.Empty(t, work.windows())
+		assert.Equal(t, []string{"2m0s skipped"}, story(t, c.Replicas[0].Runner, "job"))
+	})
+}
+
+func TestWaitingForTheStore(t *testing.T) {
+	for name, outage := range outages {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(t *testing.T, c *cluster) {
+				work := new(task)
+				job := every(5*time.Minute, work)
+				job.WaitForStore, job.CatchUp = true, 2*time.Minute
+				r := c.Start(2, having(job)).Runner
+				until("4m59.9s")
+				c.SetLinks(outage)
+				until("6m")
+				assert.Empty(t, work.windows())
+				c.SetLinks(runnertest.Well)
+				until("6m5s")
+				assert.Equal(t, []string{"5m0s"}, work.windows())
+
+				until("9m")
+				c.SetLinks(outage)
+				until("11m50s")
+				assert.Empty(t, c.Said())
+				until("12m10s")
+				assert.Equal(t, []string{"JobMissed"}, c.Firing())
+				c.SetLinks(runnertest.Well)
+				until("16m")
+				assert.Equal(t, []string{"5m0s succeeded", "10m0s missed", "15m0s succeeded"}, story(t, r, "job"))
+				assert.Empty(t, c.Firing())
+			})
+		})
+	}
+}
+
+func TestAReplicaThatWasCutOffCorrectsItsLostRun(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, c *cluster) {
+		c.Start(2, having(every(5*time.Minute, &task{takes: time.Minute})))
+		until("5m10s")
+		cut := c.Replicas[holder(t, c)]
+		cut.Link.Set(runnertest.Refusing)
+		until("5m40s")
+		assert.Equal(t, []string{"JobLost"}, c.Firing())
+		until("6m30s")
+		cut.Link.Set(runnertest.Well)
+		until("7m")
+		assert.Equal(t, []string{"5m0s succeeded"}, story(t, cut.Runner, "job"))
+		assert.Empty(t, c.Firing())
+	})
+}
+
+// Whatever fails and for how long, each window has a record, no alert is left
+// firing once all is well, and the job then runs once per window again.
+func TestRandomFaults(t *testing.T) {
+	for seed := range uint64(24) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			onFakeTime(t, func(t *testing.T, c *cluster) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				work := &task{takes: time.Duration(random.IntN(12_000)) * time.Millisecond}
+				job := every(20*time.Second, work)
+				job.Overlap = []rules.Overlap{rules.OverlapSkip, rules.OverlapWait, rules.OverlapAllow}[seed%3]
+				job.Retries, job.WaitForStore = int(seed%2), seed%4 >= 2
+				r := c.Start(3, having(job)).Runner
+				until("10s")
+				for range 40 {
+					switch condition := runnertest.Condition(random.IntN(8) % 5); random.IntN(4) {
+					case 0:
+						c.SetLinks(condition)
+					case 1:
+						c.SetLinks(runnertest.Well)
+					case 2:
+						c.Replicas[random.IntN(3)].Link.Set(condition)
+					default:
+						work.fail(random.IntN(2) == 0)
+					}
+					time.Sleep(time.Duration(random.IntN(15_000)) * time.Millisecond)
+				}
+				c.SetLinks(runnertest.Well)
+				work.fail(false)
+				until("12m19s")
+				assert.Empty(t, c.Firing())
+
+				recorded, ran := map[string]bool{}, work.windows()
+				for _, record := range history(t, r, "job") {
+					for n := range max(record.Count, 1) {
+						recorded[clock(record.Window.Add(time.Duration(-20*n)*time.Second))] = true
+					}
+				}
+				assert.Len(t, recorded, 36)
+				assert.Equal(t, []string{"11m20s", "11m40s", "12m0s"}, ran[len(ran)-3:])
+				if job.WaitForStore && job.Retries == 0 {
+					assert.Len(t, slices.Compact(slices.Sorted(slices.Values(ran))), len(ran), "no window ran twice")
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,277 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/belfry-alerts/belfry/internal/codec"
+	"github.com/belfry-alerts/belfry/store"
+)
+
+const (
+	// batchSize keeps a script short, and lets the first runs of a large window start early.
+	batchSize = 256
+	// linger is how long a decision that is in no hurry waits for others.
+	linger = 25 * time.Millisecond
+	// settleTime covers a replica's noticing that the store is back, and its writing up.
+	settleTime = 10 * time.Second
+)
+
+// ledger makes the decisions about the states of one kind, one batch at a time.
+type ledger[S codec.Record] struct {
+	kind          Kind[S]
+	store         store.Store
+	log           *slog.Logger
+	states, queue string
+	// Token tells this process from all others, its own predecessors included.
+	Token   string
+	changes pump[change[S]]
+	teller  *teller
+
+	// When the store last failed, and since when others may have had something to report.
+	failedAt, startedAt atomic.Int64
+
+	mu sync.Mutex
+	// seen is each record as this replica last read or wrote it.
+	seen map[string][]byte
+	// backlogs holds what was decided in an outage and is not in the store yet.
+	backlogs     map[string]*backlog[S]
+	backlogBytes int
+}
+
+// change is a decision that waits for its batch. One with no name is only a marker.
+type change[S any] struct {
+	name   string
+	decide func(*Turn[S])
+	done   chan<- error
+}
+
+// record is what is stored for a name.
+type record[S codec.Record] struct {
+	outbox outbox
+	state  S
+}
+
+func (r *record[S]) Fields(c *codec.Codec) {
+	r.outbox.Fields(c)
+	r.state.Fields(c)
+}
+
+func newLedger[S codec.Record](opts Options, kind Kind[S], token string) *ledger[S] {
+	l := &ledger[S]{
+		kind: kind, store: opts.Store, log: opts.Log, Token: token,
+		states: kind.Name + ".state", queue: kind.Name + ".due",
+		seen: map[string][]byte{}, backlogs: map[string]*backlog[S]{},
+	}
+	l.changes.work = l.work
+	l.teller = newTeller(opts.Alerts, opts.Log, func(names []string) { l.Submit(nil, names...) })
+	l.startedAt.Store(time.Now().UnixNano())
+	return l
+}
+
+// Submit has a decision made for each name, without waiting for it.
+func (l *ledger[S]) Submit(decide func(*Turn[S]), names ...string) {
+	if len(names) == 0 {
+		return
+	}
+	changes := make([]change[S], len(names))
+	for i, name := range names {
+		changes[i] = change[S]{name: name, decide: decide}
+	}
+	l.changes.add(changes...)
+}
+
+// SubmitSoon is Submit for a decision that can wait a moment to share a commit.
+func (l *ledger[S]) SubmitSoon(decide func(*Turn[S]), name string) {
+	l.changes.addWithin(linger, change[S]{name: name, decide: decide})
+}
+
+// Do is Submit, and waits. It goes a batch at a time, so that a window need not queue behind it all.
+func (l *ledger[S]) Do(decide func(*Turn[S]), names ...string) {
+	for size := batchSize; len(names) > 0; {
+		batch := names[:min(size, len(names))]
+		l.Submit(decide, batch...)
+		if names = names[len(batch):]; l.wait() != nil {
+			size = len(names) // one wait for a failing store is enough
+		}
+	}
+}
+
+// wait returns when all that was submitted is decided, with the store's error if it failed.
+func (l *ledger[S]) wait() error {
+	done := make(chan error, 1)
+	l.changes.add(change[S]{done: done})
+	return <-done
+}
+
+// flush makes a last try to leave nothing behind.
+func (l *ledger[S]) flush() {
+	l.retry()
+	_ = l.wait()
+	l.teller.wait()
+	_ = l.wait()
+}
+
+func (l *ledger[S]) work(changes []change[S]) {
+	var err error
+	for len(changes) > 0 && err == nil {
+		batch := changes[:min(batchSize, len(changes))]
+		if err = l.commit(slices.DeleteFunc(slices.Clone(batch), func(c change[S]) bool { return c.name == "" })); err == nil {
+			for _, c := range batch {
+				c.report(nil)
+			}
+			changes = changes[len(batch):]
+		}
+	}
+	if err == nil {
+		return
+	}
+	l.note(context.Background(), err)
+	// What queued up meanwhile has waited long enough for this store.
+	for _, c := range append(changes, l.changes.rest()...) {
+		if c.name != "" {
+			l.decideAlone(c)
+		}
+		c.report(err)
+	}
+}
+
+func (c change[S]) report(err error) {
+	if c.done != nil {
+		c.done <- err
+	}
+}
+
+// outcome is the last try at a change.
+type outcome[S codec.Record] struct {
+	turn          Turn[S]
+	before, after []byte
+	outbox        outbox
+	// first marks a name's first change in a batch, which carries its backlog.
+	first   bool
+	backlog *backlog[S]
+}
+
+func (l *ledger[S]) commit(batch []change[S]) error {
+	outcomes := make([]outcome[S], len(batch))
+	met := make(map[string]bool, len(batch))
+	l.mu.Lock()
+	for i, c := range batch {
+		if !met[c.name] {
+			met[c.name], outcomes[i].first, outcomes[i].backlog = true, true, l.backlogs[c.name]
+		}
+	}
+	l.mu.Unlock()
+	// The store bounds each call; this bounds losing to other writers.
+	ctx, cancel := context.WithTimeout(context.Background(), Lease/2)
+	defer cancel()
+	err := store.Update(ctx, l.store, store.Batch{
+		Len:    len(batch),
+		Keys:   func(i int, keys []store.Key) []store.Key { return append(keys, l.key(batch[i].name)) },
+		Decide: func(i int, tx *store.Tx) { l.decide(batch[i], tx, &outcomes[i]) },
+	})
+	l.remember(outcomes, err)
+	if err != nil {
+		return err
+	}
+	for i := range outcomes {
+		l.teller.follow(batch[i].name, outcomes[i].outbox, l.Token)
+		outcomes[i].turn.finish()
+	}
+	return nil
+}
+
+func (l *ledger[S]) remember(outcomes []outcome[S], err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range outcomes {
+		switch o := &outcomes[i]; {
+		case err == nil:
+			l.seen[o.turn.Name] = o.after
+			l.dropBacklog(o.turn.Name)
+		case o.first && o.before != nil:
+			l.seen[o.turn.Name] = o.before
+		}
+	}
+}
+
+func (l *ledger[S]) decide(c change[S], tx *store.Tx, o *outcome[S]) {
+	o.before = tx.Get(l.key(c.name)).Value
+	r := l.decode(c.name, o.before)
+	wasDue := l.due(r)
+	o.turn = Turn[S]{
+		Name: c.name, State: r.state, Now: l.store.Now(),
+		Settled: l.settled(), Recovering: recent(&l.failedAt), ClaimLost: tx.ClaimLeft > 0,
+	}
+	t := &o.turn
+	if o.backlog != nil {
+		o.backlog.replay(t, l.kind.Merge, len(r.outbox.Notices) > 0)
+	}
+	if c.decide != nil {
+		c.decide(t)
+	}
+	l.teller.strike(c.name, &r.outbox)
+	r.outbox.post(t.inputs, l.Token, t.Now, t.Recovering)
+	o.outbox, o.after = r.outbox, codec.Encode(r)
+	if !bytes.Equal(o.before, o.after) {
+		tx.Write(store.Put(l.key(c.name), o.after))
+		if due := l.due(r); !due.IsZero() {
+			tx.Write(store.Schedule(l.queue, c.name, due))
+		} else if !wasDue.IsZero() {
+			tx.Write(store.Unschedule(l.queue, c.name))
+		}
+	}
+	tx.Write(t.writes...)
+	for _, claim := range t.claims {
+		tx.Claim(claim)
+	}
+	if !t.durable {
+		tx.Lazy()
+	}
+}
+
+func (l *ledger[S]) key(name string) store.Key { return store.Key{Kind: l.states, ID: name} }
+
+// decode starts afresh from a damaged record, since the work matters more than its past.
+func (l *ledger[S]) decode(name string, value []byte) *record[S] {
+	r := &record[S]{state: l.kind.New()}
+	if err := codec.Decode(value, r); err != nil {
+		l.log.Error("starting afresh", l.kind.Name, name, "error", err)
+		return &record[S]{state: l.kind.New()}
+	}
+	return r
+}
+
+func (l *ledger[S]) due(r *record[S]) time.Time {
+	if l.kind.Due == nil {
+		return r.outbox.Until
+	}
+	return Earliest(r.outbox.Until, l.kind.Due(r.state))
+}
+
+// Earliest returns the earlier of two times, where the zero time means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// note takes the result of a call to the store. The store's guard logs the cause.
+func (l *ledger[S]) note(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
+		l.failedAt.Store(time.Now().UnixNano())
+	}
+}
+
+// trust spares a replica that starts alone the wait for others to report.
+func (l *ledger[S]) trust() { l.startedAt.Store(0) }
+
+func (l *ledger[S]) settled() bool { return !recent(&l.failedAt) && !recent(&l.startedAt) }
+
+func recent(at *atomic.Int64) bool { return time.Since(time.Unix(0, at.Load())) < settleTime }
