@@ -166,3 +166,6 @@ func (c *Check) glances(ctx context.Context, broker Broker, scratch *memory, fir
 	}
 	return glances
 }
+
+// Pause waits a moment between two tries of a probe, or until ctx ends.
+func Pause(ctx context.Context) { systemClock{}.Sleep(ctx, 100*time.Millisecond) }

@@ -1,0 +1,68 @@
+// Package mongoread reads MongoDB collections that serve as queues.
+package mongoread
+
+import (
+	"context"
+	"net/url"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/belfry-alerts/belfry/internal/tlsconf"
+	"github.com/belfry-alerts/belfry/plugins"
+)
+
+// SizeLimit is the size of the largest document.
+const SizeLimit = 16 << 20
+
+// Settings say where a database is and how to sign in to it.
+type Settings struct {
+	URI      string           `json:"uri" required:"true" secret:"true" doc:"The connection string, with any credentials."`
+	Database string           `json:"database" required:"true" doc:"The database."`
+	TLS      tlsconf.Settings `json:"tls"`
+}
+
+// Validate contacts nothing. The driver's own complaints may quote the password, so they are left out.
+func (s Settings) Validate() error {
+	uri := strings.TrimSpace(s.URI)
+	var err error
+	if strings.HasPrefix(uri, "mongodb+srv://") {
+		_, err = url.Parse(uri) // The driver would ask DNS.
+	} else {
+		err = options.Client().ApplyURI(uri).Validate()
+	}
+	if err != nil {
+		return plugins.BadSetting("uri", "must look like mongodb://user:password@host:27017/?replicaSet=rs0, with valid options and any of :/?#[]@%% in the password percent-encoded")
+	}
+	_, err = s.TLS.Config()
+	return err
+}
+
+// Database is a connection that ends with Close.
+type Database struct{ *mongo.Database }
+
+// Connect returns at once; the driver finds the servers in the background.
+func (s Settings) Connect() (Database, error) {
+	opts := options.Client().SetAppName("belfry").SetMaxPoolSize(4).SetServerSelectionTimeout(5 * time.Second).ApplyURI(strings.TrimSpace(s.URI))
+	if !s.TLS.IsZero() {
+		config, err := s.TLS.Config()
+		if err != nil {
+			return Database{}, err
+		}
+		opts.SetTLSConfig(config)
+	}
+	client, err := mongo.Connect(opts)
+	if err != nil {
+		return Database{}, err
+	}
+	return Database{client.Database(s.Database)}, nil
+}
+
+// Close ends the connection.
+func (d Database) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	return d.Client().Disconnect(ctx)
+}

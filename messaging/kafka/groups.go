@@ -1,0 +1,93 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/belfry-alerts/belfry/messaging"
+)
+
+// group is a consumer group as its coordinator knows it.
+type group struct {
+	name, state string
+	members     messaging.Count
+	commits     kadm.OffsetResponses
+	// topics are those that it has committed to or is assigned.
+	topics map[string]bool
+}
+
+func (b *broker) groups(ctx context.Context, look *messaging.Look) ([]*group, error) {
+	// A partial list would make the missing groups look deleted.
+	listed, err := b.admin.ListGroups(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing the groups: %w", err)
+	}
+	names, err := messaging.Choose("group", b.group, listed.Groups(), func(name string) bool {
+		protocol := listed[name].ProtocolType
+		return b.group.Match(name) && (protocol == "consumer" || protocol == "")
+	})
+	if err != nil {
+		return nil, err
+	}
+	commits := b.admin.FetchManyOffsets(ctx, names...)
+	groups, byName := make([]*group, len(names)), map[string]*group{}
+	var classic, modern []string
+	for i, name := range names {
+		if err := commits[name].Err; err != nil {
+			return nil, fmt.Errorf("reading the commits of %s: %w", name, err)
+		}
+		groups[i] = &group{name: name, state: listed[name].State, commits: commits[name].Fetched, topics: map[string]bool{}}
+		for topic := range groups[i].commits {
+			groups[i].topics[topic] = true
+		}
+		// Each protocol has a request of its own; the classic one shows a KIP-848 group as empty.
+		if byName[name] = groups[i]; listed[name].GroupType == "consumer" {
+			modern = append(modern, name)
+		} else {
+			classic = append(classic, name)
+		}
+	}
+	look.Problem("the members of the groups", errors.Join(b.describeClassic(ctx, classic, byName), b.describeModern(ctx, modern, byName)))
+	return groups, nil
+}
+
+func (b *broker) describeClassic(ctx context.Context, names []string, groups map[string]*group) error {
+	if len(names) == 0 {
+		return nil
+	}
+	described, err := b.admin.DescribeGroups(ctx, names...)
+	for _, name := range names {
+		if d, ok := described[name]; ok && d.Err == nil {
+			groups[name].attend(len(d.Members), slices.Concat(d.JoinTopics(), d.AssignedPartitions().Topics()))
+		} else if !errors.Is(d.Err, kerr.GroupIDNotFound) {
+			err = errors.Join(err, d.Err)
+		}
+	}
+	return err
+}
+
+func (b *broker) describeModern(ctx context.Context, names []string, groups map[string]*group) error {
+	if len(names) == 0 {
+		return nil
+	}
+	described, err := b.admin.DescribeConsumerGroups(ctx, names...)
+	for _, name := range names {
+		d, ok := described[name]
+		if err = errors.Join(err, d.Err); ok && d.Err == nil {
+			groups[name].attend(len(d.Members), slices.Concat(d.SubscribedTopics(), d.AssignedPartitions().Topics()))
+		}
+	}
+	return err
+}
+
+func (g *group) attend(members int, topics []string) {
+	g.members = messaging.Counted(members)
+	for _, topic := range topics {
+		g.topics[topic] = true
+	}
+}
