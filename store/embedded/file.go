@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"syscall"
 
 	"go.etcd.io/bbolt"
@@ -25,9 +27,15 @@ var (
 // residentLimit is how much of the mapped file may be read before it is let go of.
 const residentLimit = 16 << 20
 
+var errBroken = errors.New("an earlier access to it failed")
+
 type file struct {
-	path string
-	db   *bbolt.DB
+	path   string
+	handle *os.File
+	db     *bbolt.DB
+	broken atomic.Bool
+	// mapped is a size that the mapping is known to have. What the file says of its own size may be false.
+	mapped atomic.Int64
 	header
 	// resident is about the bytes read since the mapping was let go of. The store's mutex guards it.
 	resident int
@@ -63,19 +71,36 @@ func (f *file) write(to span, newest [][]byte) error {
 	if to == f.span {
 		return nil
 	}
-	err := guard(func() error {
+	if f.broken.Load() {
+		return f.damaged(errBroken)
+	}
+	err := f.guard(func() error {
 		return f.db.Update(func(tx *bbolt.Tx) error {
+			if tx.Size() <= f.mapped.Load() {
+				tx.OnCommit(f.noteGrowth)
+			}
 			if err := writeSegments(tx.Bucket(segmentsBucket), f.span.first, to, newest); err != nil {
 				return err
 			}
 			return tx.Bucket(metaBucket).Put(headerKey, header{f.identity, to}.encode())
 		})
 	})
+	if err != nil && f.broken.Load() {
+		return f.damaged(err)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w; check that its disk has room and is writable", f.path, err)
 	}
 	f.span = to
 	return nil
+}
+
+// noteGrowth follows a commit, in which bbolt has mapped what it added.
+func (f *file) noteGrowth() {
+	_ = f.db.View(func(tx *bbolt.Tx) error { // a size that lags costs only memory
+		f.mapped.Store(tx.Size())
+		return nil
+	})
 }
 
 func writeSegments(segments *bbolt.Bucket, oldest uint64, to span, newest [][]byte) error {
@@ -97,26 +122,37 @@ func writeSegments(segments *bbolt.Bucket, oldest uint64, to span, newest [][]by
 	return nil
 }
 
+func (f *file) close() error {
+	if !f.broken.Load() {
+		return f.db.Close()
+	}
+	// bbolt's mapping stays, and would keep the lock.
+	return errors.Join(syscall.Flock(int(f.handle.Fd()), syscall.LOCK_UN), f.handle.Close())
+}
+
 func (f *file) damaged(cause error) error {
 	return fmt.Errorf("%s: %w (%w); restore it from a backup, or move it away to start empty", f.path, ErrDamaged, cause)
 }
 
-// guard turns into errors the panics and memory faults with which bbolt meets a damaged file.
-func guard(use func() error) (err error) {
+// guard turns into errors the panics and memory faults with which bbolt meets a
+// damaged file. One may leave bbolt's locks held, so bbolt is not used again.
+func (f *file) guard(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
+			f.broken.Store(true)
 		}
 	}()
 	return use()
 }
 
 // advise tells Linux how the mapped file will be used. A hint that fails costs
-// only time or memory. The open transaction keeps the mapping in place.
-func advise(tx *bbolt.Tx, advice uintptr) {
+// only time or memory, but one past the mapping's end would wipe other memory.
+// The open transaction keeps the mapping in place.
+func (f *file) advise(tx *bbolt.Tx, advice uintptr) {
 	if runtime.GOOS == "linux" {
-		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, tx.DB().Info().Data, uintptr(tx.Size()), advice)
+		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, tx.DB().Info().Data, uintptr(f.mapped.Load()), advice)
 	}
 }
 
@@ -132,6 +168,9 @@ func (s *snapshot) segment(seq uint64) (data []byte, err error) {
 	if data = s.seen[seq]; data != nil {
 		return data, nil
 	}
+	if s.file.broken.Load() {
+		return nil, errBroken
+	}
 	if s.tx == nil {
 		if s.tx, err = s.file.db.Begin(false); err != nil {
 			return nil, err
@@ -143,7 +182,7 @@ func (s *snapshot) segment(seq uint64) (data []byte, err error) {
 }
 
 func (s *snapshot) close() {
-	if s.tx != nil {
+	if s.tx != nil && !s.file.broken.Load() {
 		_ = s.tx.Rollback() // fails only if closed twice
 	}
 }
@@ -156,7 +195,7 @@ func (f *file) segment(tx *bbolt.Tx, seq uint64) ([]byte, error) {
 	data := segment.Get(dataKey)
 	// Pages that were read count as the process's memory until it lets go of them.
 	if f.resident += len(data); f.resident > residentLimit {
-		advise(tx, syscall.MADV_DONTNEED)
+		f.advise(tx, syscall.MADV_DONTNEED)
 		f.resident = 0
 	}
 	return data, nil

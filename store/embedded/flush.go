@@ -89,7 +89,7 @@ func (s *Store) flushLoop() {
 		select {
 		case <-d.stop:
 			_, err := s.flush()
-			d.stopped <- errors.Join(err, d.file.db.Close())
+			d.stopped <- errors.Join(err, d.file.close())
 			return
 		case <-d.soon:
 			if due == nil {

@@ -33,7 +33,7 @@ func openFile(dir string, maxSize int, replay func(seq uint64, data []byte) erro
 	if err := f.open(maxSize); err != nil {
 		return nil, err
 	}
-	err := guard(func() error {
+	err := f.guard(func() error {
 		return f.db.View(func(tx *bbolt.Tx) error { return f.load(tx, replay) })
 	})
 	switch {
@@ -45,7 +45,7 @@ func openFile(dir string, maxSize int, replay func(seq uint64, data []byte) erro
 		err = f.create()
 	}
 	if err != nil {
-		_ = f.db.Close() // the first error says more
+		_ = f.close() // the first error says more
 		return nil, err
 	}
 	return f, nil
@@ -58,24 +58,19 @@ func (f *file) unusable(cause error) error {
 func (f *file) open(maxSize int) error {
 	before, err := os.Stat(f.path)
 	fresh := errors.Is(err, fs.ErrNotExist) || err == nil && before.Size() == 0
-	var handle *os.File
 	options := &bbolt.Options{
 		Timeout: lockWait, MaxSize: maxSize, FreelistType: bbolt.FreelistMapType, NoStatistics: true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-			handle, err = os.OpenFile(name, flag, mode)
-			return handle, err
+			f.handle, err = os.OpenFile(name, flag, mode)
+			return f.handle, err
 		},
 	}
-	returned := false
-	err = guard(func() (err error) {
+	err = f.guard(func() (err error) {
 		f.db, err = bbolt.Open(f.path, 0o600, options)
-		returned = true
 		return err
 	})
-	if !returned {
-		// bbolt's mapping outlives its panic, and would keep the lock.
-		_ = syscall.Flock(int(handle.Fd()), syscall.LOCK_UN)
-		_ = handle.Close()
+	if f.broken.Load() {
+		_ = f.close() // the panic says more
 	}
 	switch {
 	case err == nil:
@@ -95,14 +90,22 @@ func (f *file) open(maxSize int) error {
 
 // load leaves the header empty if nothing was ever stored.
 func (f *file) load(tx *bbolt.Tx, replay func(seq uint64, data []byte) error) (err error) {
+	info, err := f.handle.Stat()
+	if err != nil {
+		return err
+	}
+	if info.Size() < tx.Size() {
+		return errors.New("it is cut short")
+	}
+	f.mapped.Store(tx.Size())
 	if name, _ := tx.Cursor().First(); name == nil && tx.ID() <= 1 {
 		return nil
 	}
 	if f.header, err = readHeader(tx); err != nil {
 		return err
 	}
-	advise(tx, syscall.MADV_WILLNEED)
-	defer advise(tx, syscall.MADV_DONTNEED)
+	f.advise(tx, syscall.MADV_WILLNEED)
+	defer f.advise(tx, syscall.MADV_DONTNEED)
 	for seq := f.span.first; seq < f.span.end; seq++ {
 		data, err := f.segment(tx, seq)
 		if err != nil {
@@ -135,9 +138,19 @@ func readHeader(tx *bbolt.Tx) (header, error) {
 // that would have good ones overwritten. It comes last, since bbolt checks on a
 // goroutine that guard does not cover, and trusts the size that each page claims.
 func checkPages(tx *bbolt.Tx) (err error) {
-	stats := tx.Cursor().Bucket().Stats()
-	if int64(stats.BranchAlloc+stats.LeafAlloc) > tx.Size() {
-		return errors.New("its pages claim more room than it has")
+	const firstAfterMetas = 2
+	pages := int(tx.Size()) / tx.DB().Info().PageSize
+	for id := firstAfterMetas; id < pages; id++ {
+		page, err := tx.Page(id)
+		if err != nil {
+			return err
+		}
+		if page.Type != "free" {
+			id += page.OverflowCount
+		}
+		if id >= pages {
+			return errors.New("a page claims more room than the file has")
+		}
 	}
 	for problem := range tx.Check() {
 		err = cmp.Or(err, problem)
@@ -148,6 +161,7 @@ func checkPages(tx *bbolt.Tx) (err error) {
 func (f *file) create() error {
 	f.header = header{identity: rand.Text(), span: span{first: 1, end: 1}}
 	err := f.db.Update(func(tx *bbolt.Tx) error {
+		tx.OnCommit(f.noteGrowth)
 		meta, err := tx.CreateBucket(metaBucket)
 		if err != nil {
 			return err

@@ -75,7 +75,7 @@ func (s *Store) view(ctx context.Context, read func(*reader) error) error {
 	}
 	r := reader{journal: s.journal, file: snapshot{file: s.disk.file}}
 	defer r.file.close()
-	err := guard(func() error { return read(&r) })
+	err := s.disk.file.guard(func() error { return read(&r) })
 	if err != nil {
 		s.disk.damage = s.disk.file.damaged(err)
 		return s.disk.damage
