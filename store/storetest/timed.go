@@ -48,7 +48,7 @@ func queues(s *suite) {
 	assert.Empty(s, s.queues())
 	assert.True(s, s.take("q", 1, long).Next.IsZero())
 	now := s.Store.Now().Truncate(time.Millisecond)
-	ago := func(minutes time.Duration) time.Time { return now.Add(-minutes * time.Minute) }
+	ago := func(minutes int) time.Time { return now.Add(-time.Duration(minutes) * time.Minute) }
 	s.write(
 		store.Schedule("q", "third", ago(9)), store.Schedule("q", "third", ago(1)),
 		store.ScheduleIfAbsent("q", "second", ago(2)), store.ScheduleIfAbsent("q", "second", ago(8)),
