@@ -9,6 +9,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/runner"
 	"github.com/belfry-alerts/belfry/rules"
 	"github.com/belfry-alerts/belfry/scheduler"
@@ -146,4 +147,18 @@ func (r *Runner) runEarly() {
 			r.claim(t, c.schedule.Latest(now))
 		}
 	}, names...)
+}
+
+// Adopt takes on an alert that fires in the engine, if it is a check's, so that it is
+// resolved when the check is well. It is for inputs from the journal: the replica
+// that raised one in an outage may have ended before it could tell the store.
+func (r *Runner) Adopt(input alerts.Input) {
+	c, _ := r.check(input.Key.Get(alerts.LabelCheck))
+	if input.Origin != alerts.FromWatch || input.Kind == alerts.Resolve || c == nil {
+		return
+	}
+	r.core.Submit(func(t *turn) {
+		count := Count{Key: input.Key, Summary: alerts.Cut(input.Summary, maxSummary), Firing: true, Since: t.Now}
+		t.State.Counts = withFiring(t.State.Counts, []Count{count})
+	}, c.Name)
 }

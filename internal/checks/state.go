@@ -142,16 +142,21 @@ func merge(t *turn, local *state) {
 			s.add(r)
 		}
 	}
-	index := make(map[labels.Set]int, len(later))
-	for i, count := range later {
+	s.Counts = withFiring(later, earlier)
+}
+
+// withFiring changes counts so that whatever fires among others fires there too.
+func withFiring(counts, others []Count) []Count {
+	index := make(map[labels.Set]int, len(counts))
+	for i, count := range counts {
 		index[count.Key] = i
 	}
-	for _, count := range earlier {
-		if i, known := index[count.Key]; known {
-			later[i].Firing = later[i].Firing || count.Firing
-		} else if count.Firing {
-			later = append(later, count)
+	for _, other := range others {
+		if i, known := index[other.Key]; known {
+			counts[i].Firing = counts[i].Firing || other.Firing
+		} else if other.Firing {
+			counts = append(counts, other)
 		}
 	}
-	s.Counts = later
+	return counts
 }

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
@@ -24,11 +25,14 @@ const (
 	curedBySuccess = failed | missed | lost
 )
 
+// alertNames is in the order of the troubles.
+var alertNames = [...]string{"JobFailed", "JobMissed", "JobLost", "JobOverlapping", "JobStuck"}
+
 func (set troubles) has(trouble troubles) bool { return set&trouble != 0 }
 
 func (set troubles) names() iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for i, name := range [...]string{"JobFailed", "JobMissed", "JobLost", "JobOverlapping", "JobStuck"} {
+		for i, name := range alertNames {
 			if set.has(1<<i) && !yield(name) {
 				return
 			}
@@ -46,8 +50,8 @@ func raise(t *turn, j *job, trouble troubles, what, output string) {
 	if trouble == overlapping && s.Open.has(trouble) {
 		kind = alerts.Refresh // one more skip is the same trouble
 	}
-	s.Open, s.TroubleAt = s.Open|trouble, t.Now
-	s.alone.raised |= trouble
+	s.open(trouble)
+	s.TroubleAt = t.Now
 	if len(output) > alertOutput {
 		output = "…" + strings.ToValidUTF8(output[len(output)-alertOutput:], "")
 	}
@@ -67,4 +71,20 @@ func resolve(t *turn, cured troubles) {
 	}
 	s.Open &^= cured
 	s.alone.raised, s.alone.cured = s.alone.raised&^cured, s.alone.cured|cured
+}
+
+// Adopt takes on an alert that fires in the engine, if it is a job's, so that it is
+// resolved when the job is well. It is for inputs from the journal: the replica
+// that raised one in an outage may have ended before it could tell the store.
+func (r *Runner) Adopt(input alerts.Input) {
+	name := input.Key.Get(alerts.LabelJob)
+	i := slices.Index(alertNames[:], input.Key.Get(labels.AlertName))
+	if input.Origin != alerts.FromWatch || input.Kind == alerts.Resolve || i < 0 || r.job(name) == nil {
+		return
+	}
+	r.core.Submit(func(t *turn) { t.State.open(1 << i) }, name)
+}
+
+func (s *state) open(trouble troubles) {
+	s.Open, s.alone.raised = s.Open|trouble, s.alone.raised|trouble
 }

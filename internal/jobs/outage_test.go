@@ -88,6 +88,18 @@ func TestAFailureInAnOutageIsToldAtOnceAndResolvedAfterIt(t *testing.T) {
 	})
 }
 
+func TestAnAdoptedAlertIsResolved(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, c *cluster) {
+		first := c.Start(1, having(every(time.Minute, &task{fails: true})))
+		first.Link.Set(runnertest.Refusing)
+		until("1m10s")
+		first.Kill()
+		c.Start(1, having(every(2*time.Minute, new(task)))).Runner.Adopt(c.Inputs()[0])
+		until("2m10s")
+		assert.Equal(t, []string{"+JobFailed", "-JobFailed"}, c.Said())
+	})
+}
+
 func TestAPausedJobStaysPausedInAnOutage(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, c *cluster) {
 		work := new(task)

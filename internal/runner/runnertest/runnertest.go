@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -166,4 +167,11 @@ func (c *Cluster[R]) Firing() []string {
 		}
 	}
 	return slices.Sorted(maps.Values(firing))
+}
+
+// CPU returns how much processor time this process has used.
+func CPU(t testing.TB) time.Duration {
+	var usage syscall.Rusage
+	assert.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
