@@ -56,9 +56,9 @@ type check struct {
 
 // Schedule returns a check's windows: one per interval, at a point that its name settles.
 func Schedule(rule *rules.Check) scheduler.Schedule {
-	slots := min(max(rule.Every/time.Second, 1), maxSlots)
-	slot := time.Duration(xxhash.Sum64String(rule.Name) % uint64(slots))
-	return scheduler.EveryShifted(rule.Every, (rule.Every / slots * slot).Truncate(time.Second))
+	slots := min(max(uint64(rule.Every/time.Second), 1), maxSlots)
+	shift := uint64(rule.Every) / slots * (xxhash.Sum64String(rule.Name) % slots)
+	return scheduler.EveryShifted(rule.Every, time.Duration(shift).Truncate(time.Second))
 }
 
 // New returns a Runner with no checks.
@@ -149,7 +149,7 @@ func (r *Runner) runEarly() {
 	}, names...)
 }
 
-// Adopt takes on an alert that fires in the engine, if it is a check's, so that it is
+// Adopt takes on the alert with the input's Key, if it is a check's, so that it is
 // resolved when the check is well. It is for inputs from the journal: the replica
 // that raised one in an outage may have ended before it could tell the store.
 func (r *Runner) Adopt(input alerts.Input) {

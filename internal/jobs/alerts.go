@@ -73,7 +73,7 @@ func resolve(t *turn, cured troubles) {
 	s.alone.raised, s.alone.cured = s.alone.raised&^cured, s.alone.cured|cured
 }
 
-// Adopt takes on an alert that fires in the engine, if it is a job's, so that it is
+// Adopt takes on the alert with the input's Key, if it is a job's, so that it is
 // resolved when the job is well. It is for inputs from the journal: the replica
 // that raised one in an outage may have ended before it could tell the store.
 func (r *Runner) Adopt(input alerts.Input) {

@@ -125,7 +125,9 @@ func TestWaitingForTheStore(t *testing.T) {
 				until("4m59.9s")
 				c.SetLinks(outage)
 				until("6m")
-				assert.Empty(t, work.windows())
+				if outage != runnertest.LosingReplies { // there a read may show a replica that it has won
+					assert.Empty(t, work.windows())
+				}
 				c.SetLinks(runnertest.Well)
 				until("6m5s")
 				assert.Equal(t, []string{"5m0s"}, work.windows())

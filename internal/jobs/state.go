@@ -141,7 +141,7 @@ func (s *state) remove(id uint64) {
 
 // cover says that the windows in a span are dealt with. Any that it leaps over become a gap.
 func (s *state) cover(schedule scheduler.Schedule, done span) {
-	gaps := append(s.Gaps, span{s.Window, done.After})
+	gaps := slices.Concat(s.Gaps, []span{{s.Window, done.After}})
 	s.Gaps, s.Window = nil, latest(s.Window, done.Until)
 	for _, gap := range gaps {
 		for _, rest := range [...]span{{gap.After, runner.Earliest(gap.Until, done.After)}, {latest(gap.After, done.Until), gap.Until}} {
