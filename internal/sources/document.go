@@ -38,25 +38,33 @@ func read(document bson.Raw) (alerts.Input, error) {
 }
 
 func decodeText(ctx bson.DecodeContext, reader bson.ValueReader, into reflect.Value) error {
-	var value any
-	decoder, err := ctx.LookupDecoder(reflect.TypeFor[any]())
-	if err == nil {
-		err = decoder.DecodeValue(ctx, reader, reflect.ValueOf(&value).Elem())
+	var raw bson.RawValue
+	decoder, err := ctx.LookupDecoder(reflect.TypeOf(raw))
+	if err != nil {
+		return err
 	}
-	switch value := value.(type) {
-	case nil:
-	case string:
-		into.SetString(value)
-	case float64:
-		into.SetString(strconv.FormatFloat(value, 'f', -1, 64))
-	case int32, int64, bool, bson.Decimal128:
-		into.SetString(fmt.Sprint(value))
-	case bson.ObjectID:
-		into.SetString(value.Hex())
-	case bson.DateTime:
-		into.SetString(value.Time().UTC().Format(time.RFC3339Nano))
+	if err := decoder.DecodeValue(ctx, reader, reflect.ValueOf(&raw).Elem()); err != nil {
+		return err
+	}
+	switch raw.Type {
+	case bson.TypeNull:
+		into.SetString("")
+	case bson.TypeString:
+		into.SetString(raw.StringValue())
+	case bson.TypeInt32, bson.TypeInt64:
+		into.SetString(strconv.FormatInt(raw.AsInt64(), 10))
+	case bson.TypeDouble:
+		into.SetString(strconv.FormatFloat(raw.Double(), 'f', -1, 64))
+	case bson.TypeDecimal128:
+		into.SetString(raw.Decimal128().String())
+	case bson.TypeBoolean:
+		into.SetString(strconv.FormatBool(raw.Boolean()))
+	case bson.TypeObjectID:
+		into.SetString(raw.ObjectID().Hex())
+	case bson.TypeDateTime:
+		into.SetString(raw.Time().UTC().Format(time.RFC3339Nano))
 	default:
 		return errors.New("it must be a text, a number, a boolean, a date or an ObjectId")
 	}
-	return err
+	return nil
 }

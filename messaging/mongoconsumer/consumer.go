@@ -60,7 +60,7 @@ func New(collection *mongo.Collection, options Options) (*Consumer, error) {
 		inbox:   newInbox(collection, options.Recipient, options.OrderKeyless),
 		leases:  newLeases(collection, options.Recipient, options.Lease),
 		memory:  semaphore.NewWeighted(maxHeldBytes),
-		hints:   make(chan lane, maxLanes),
+		hints:   make(chan lane, 2*window),
 		pollNow: wake.New(),
 	}, nil
 }
@@ -72,12 +72,34 @@ func (c *Consumer) Run(ctx context.Context) error {
 	c.health.beat()
 	defer c.health.rest()
 	loops, ctx := errgroup.WithContext(ctx)
-	for _, loop := range []func(context.Context){c.dispatch, c.stream, c.poll, c.keepIndexes, c.monitor} {
-		loops.Go(func() error {
-			return <-c.guard(func() error { loop(ctx); return nil })
-		})
+	start := func(all ...func(context.Context)) {
+		for _, loop := range all {
+			loops.Go(func() error {
+				return <-c.guard(func() error { loop(ctx); return nil })
+			})
+		}
+	}
+	start(c.dispatch, c.keepIndexes, c.monitor)
+	if c.join(ctx) {
+		start(c.stream, c.poll)
 	}
 	return loops.Wait()
+}
+
+// join settles which of the earlier messages to all are this recipient's, before any is handled.
+func (c *Consumer) join(ctx context.Context) bool {
+	for pause := time.Duration(0); wake.Sleep(ctx, pause); pause = c.options.pause() {
+		callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+		first, err := c.leases.firstStart(callCtx)
+		if err == nil {
+			err = c.inbox.passOverHistory(callCtx, first)
+		}
+		cancel()
+		if c.health.note("start", Unreachable, err); err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // guard runs work on a goroutine of its own, so that a panic or a Goexit is only an error.

@@ -63,7 +63,7 @@ func newInbox(collection *mongo.Collection, recipient string, orderKeyless bool)
 // onPrimary overrides the client's preferences, since a stale read would repeat a message.
 func onPrimary(collection *mongo.Collection, concern *writeconcern.WriteConcern) *mongo.Collection {
 	return collection.Clone(options.Collection().
-		SetReadPreference(readpref.Primary()).SetReadConcern(readconcern.Local()).SetWriteConcern(concern))
+		SetReadPreference(readpref.Primary()).SetReadConcern(&readconcern.ReadConcern{}).SetWriteConcern(concern))
 }
 
 func fieldName(recipient string) string {

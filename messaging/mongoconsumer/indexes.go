@@ -32,7 +32,7 @@ func (c *Consumer) keepIndexes(ctx context.Context) {
 			continue
 		}
 		err := c.inbox.makeIndexes(ctx)
-		if _, refused := errors.AsType[mongo.ServerError](err); refused && ctx.Err() == nil {
+		if _, refused := errors.AsType[mongo.ServerError](err); refused && !mongo.IsNetworkError(err) && ctx.Err() == nil {
 			pause = 6 * c.options.PollInterval
 			if !warned {
 				warned = true

@@ -16,7 +16,8 @@ type Options struct {
 	// Handle takes one message. An error or a panic has it tried again. It must return
 	// once its context ends, since another replica may then take the key.
 	Handle func(context.Context, *Message) error
-	// HandleBatch takes several messages of one key, in order. They succeed or fail together.
+	// HandleBatch takes several messages of one key, in order. They succeed or fail together,
+	// but a failure makes a dead letter only of a message that was tried alone.
 	HandleBatch func(context.Context, []*Message) error
 	// OrderKeyless has the messages without a key wait for each other, in the order
 	// inserted. Their versions are not compared.

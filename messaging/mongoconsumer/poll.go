@@ -11,31 +11,13 @@ import (
 
 // poll goes through all that waits: at each interval, and whenever the stream may have missed something.
 func (c *Consumer) poll(ctx context.Context) {
-	joined := false
 	for pause := time.Duration(0); c.pollNow.Sleep(ctx, pause); {
-		var err error
-		if !joined {
-			err = c.join(ctx)
-			joined = err == nil
-		}
-		if joined {
-			err = c.pollOnce(ctx)
-		}
+		err := c.pollOnce(ctx)
 		if pause = c.options.PollInterval; err != nil {
 			pause, err = c.options.pause(), fmt.Errorf("polling: %w", err)
 		}
 		c.health.note("poll", Unreachable, err)
 	}
-}
-
-func (c *Consumer) join(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	first, err := c.leases.firstStart(ctx)
-	if err != nil {
-		return err
-	}
-	return c.inbox.passOverHistory(ctx, first)
 }
 
 // pollOnce goes at the dispatcher's pace, so a backlog of any size stays on the server.
@@ -48,7 +30,7 @@ func (c *Consumer) pollOnce(ctx context.Context) error {
 		return err
 	}
 	defer cursor.Close(findCtx)
-	c.health.note("poll", Unreachable, nil)
+	c.health.note("poll", Unreachable, nil) // A long backlog is not to prolong old trouble.
 	for next(ctx, cursor) {
 		h := readHead(cursor.Current, c.options.OrderKeyless)
 		c.watchdog.found(round, h.id)

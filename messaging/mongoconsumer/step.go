@@ -9,12 +9,13 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-
-	"github.com/belfry-alerts/belfry/internal/wake"
 )
 
 // maxBatchBytes bounds a batch of more than one message.
 const maxBatchBytes = 4 << 20
+
+// errSplit keeps one message from making dead letters of its whole batch.
+var errSplit = errors.New("the batch is to be tried one message at a time")
 
 // step deals with the first of a lane's messages, and returns how many are done with.
 // It may also do none, and only settle a gap or set a time to wait.
@@ -40,7 +41,11 @@ func (t *turn) step(heads []head) (done int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return len(batch), t.deliver(messages)
+	if err := t.deliver(messages); !errors.Is(err, errSplit) {
+		return len(batch), err
+	}
+	t.singly = true
+	return 0, nil
 }
 
 func (t *turn) isStale(h head) bool {
@@ -87,10 +92,10 @@ func (t *turn) pass(version int64) {
 
 // nextBatch takes the first message, and for HandleBatch those that follow with no gap or duplicate.
 func (t *turn) nextBatch(heads []head) (batch []head, size int64) {
-	last := int64(-1)
+	last, alone := int64(-1), t.options.HandleBatch == nil || t.singly || heads[0].malformed != nil
 	for i, h := range heads {
 		breaks := h.version != nil && (t.isStale(h) || *h.version == last || *h.version-1 > max(last, t.Passed))
-		if i > 0 && (t.options.HandleBatch == nil || breaks || size+h.size > maxBatchBytes || h.malformed != nil || heads[0].malformed != nil) {
+		if i > 0 && (alone || breaks || size+h.size > maxBatchBytes || h.malformed != nil) {
 			return heads[:i], size
 		}
 		if size += h.size; h.version != nil {
@@ -128,7 +133,7 @@ func (t *turn) deliver(messages []*Message) error {
 		return nil
 	}
 	if !t.holds() {
-		return context.Cause(t.held)
+		return cmp.Or(context.Cause(t.held), errLeaseLost)
 	}
 	first := messages[0]
 	if first.rejected != nil {
@@ -149,9 +154,10 @@ func (t *turn) deliver(messages []*Message) error {
 		t.backoff = t.options.pause()
 	case hopeless || t.options.MaxAttempts > 0 && first.Attempt >= t.options.MaxAttempts:
 		t.health.failures.Add(1)
-		for _, m := range messages {
-			m.Reject(err)
+		if len(messages) > 1 {
+			return errSplit
 		}
+		first.Reject(err)
 		return t.settle(messages)
 	default:
 		t.fail(first.ID, err)
@@ -173,73 +179,4 @@ func (t *turn) fail(id bson.RawValue, err error) {
 	t.backoff = t.options.Backoff << min(t.Failures-1, 5)
 	t.health.failures.Add(1)
 	t.log.Warn("a message failed and will be tried again", "id", id, "key", t.lane.label, "attempt", t.Failures, "in", t.backoff, "cause", err)
-}
-
-// settle records what a handler has done. The version goes first: after a crash between
-// the two writes, the message is then dropped as a duplicate rather than handled again.
-func (t *turn) settle(messages []*Message) error {
-	t.clearFailures()
-	var handled []bson.RawValue
-	var dead []*Message
-	versioned := false
-	for _, m := range messages {
-		if m.Version != nil {
-			versioned = true
-			t.pass(*m.Version)
-		}
-		if m.rejected == nil {
-			handled, t.Version = append(handled, m.ID), cmp.Or(m.Version, t.Version)
-			continue
-		}
-		dead = append(dead, m)
-		if t.halted = t.options.AfterDeadLetter == Halt && t.lane.single == nil; t.halted {
-			break
-		}
-	}
-	if versioned || t.halted {
-		if err := t.insist(func() error { return t.leases.save(t.calls, t.lane, t.owner, t.progress, t.halted) }); err != nil {
-			return err
-		}
-	}
-	t.health.handled.Add(uint64(len(handled)))
-	err := t.mark(handled, outcomeHandled, nil)
-	for _, m := range dead {
-		t.health.lastDeadLetter.Store(new(time.Now()))
-		t.health.deadLetters.Add(1)
-		t.log.Error("a message is a dead letter", "id", m.ID, "key", m.Key, "halts_key", t.halted, "cause", m.rejected)
-		err = errors.Join(err, t.mark([]bson.RawValue{m.ID}, outcomeDead, m.rejected))
-	}
-	return err
-}
-
-// mark records an outcome in the messages, or in the lease for one that has no room for it.
-func (t *turn) mark(ids []bson.RawValue, outcome string, cause error) error {
-	if len(ids) == 0 {
-		return nil
-	}
-	err := t.insist(func() error { return t.inbox.mark(t.calls, ids, outcome, cause) })
-	if _, full := errors.AsType[*TooLargeError](err); !full {
-		return err
-	}
-	if half := len(ids) / 2; half > 0 {
-		return errors.Join(t.mark(ids[:half], outcome, cause), t.mark(ids[half:], outcome, cause))
-	}
-	t.log.Error("a message has no room for its mark, and stays as it is", "id", ids[0], "outcome", outcome, "cause", err)
-	t.Unmarked = append(t.Unmarked, ids[0])
-	return nil
-}
-
-// insist repeats a write for as long as the lease holds, since giving up means handling a message twice.
-func (t *turn) insist(write func() error) error {
-	for {
-		err := write()
-		if _, full := errors.AsType[*TooLargeError](err); err == nil || full {
-			return err
-		}
-		err = fmt.Errorf("recording a message as handled: %w", err)
-		t.health.note(t.lane.name, Unreachable, err)
-		if !wake.Sleep(t.held, t.options.pause()) {
-			return err
-		}
-	}
 }

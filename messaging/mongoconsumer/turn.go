@@ -36,6 +36,8 @@ type turn struct {
 	began, serverBegan time.Time
 
 	halted bool
+	// singly says that a batch has failed for good, and the message at fault is being sought.
+	singly bool
 	// backoff keeps all replicas off the lane. gapWait only says when to look again.
 	backoff, gapWait time.Duration
 }
