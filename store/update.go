@@ -24,7 +24,7 @@ func (tx *Tx) ID() Version { return tx.txn.ID }
 // is not, the decision is made again.
 func (tx *Tx) Get(key Key) Record {
 	record := tx.Peek(key)
-	if record.Version == tx.txn.ID {
+	if tx.view.records[key].writer == tx.txn.ID {
 		return record
 	}
 	for _, condition := range tx.txn.If {
@@ -62,9 +62,9 @@ func (tx *Tx) Write(writes ...Write) {
 	for _, write := range writes {
 		switch write.Op {
 		case OpPut:
-			tx.view.records[write.Key] = viewed{value: write.Value, version: tx.txn.ID, pending: true}
+			tx.view.records[write.Key] = viewed{value: write.Value, version: tx.txn.ID, writer: tx.txn.ID, pending: true}
 		case OpDelete:
-			tx.view.records[write.Key] = viewed{pending: true}
+			tx.view.records[write.Key] = viewed{writer: tx.txn.ID, pending: true}
 		default:
 		}
 	}
@@ -75,6 +75,8 @@ type view struct{ records map[Key]viewed }
 type viewed struct {
 	value   []byte
 	version Version
+	// writer is the transaction of this batch that put or deleted it, if any.
+	writer Version
 	// pending says that the store has not confirmed this.
 	pending bool
 }
@@ -102,7 +104,8 @@ func (b *Batch) applied(i int) {
 }
 
 // Update reads, decides and commits a batch, in order: one read and one commit,
-// and again for the decisions that another writer overtook.
+// and again for the decisions that another writer overtook. A decision that got
+// a record which an earlier one put is never applied before that one.
 func Update(ctx context.Context, s Store, batch Batch) error {
 	open := make([]try, batch.Len)
 	for i := range open {

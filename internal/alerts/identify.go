@@ -102,6 +102,14 @@ func senderKey(set labels.Set, rule *rules.Alert) labels.Set {
 	return set.Only(rule.Key...).With(labels.AlertName, set.Get(labels.AlertName))
 }
 
+// KeyOf returns the labels that make the alert with this id what it is, less any priority.
+func KeyOf(id ID, set labels.Set, r *rules.Rules) labels.Set {
+	if key := senderKey(set, ruleFor(set, priorityLabel(set), r)); hash(key.Packed()) == id {
+		return key
+	}
+	return set.With(labels.Priority, "")
+}
+
 // FoldIntoOverflow turns an input into one about its name's overflow alert. The
 // labels stay, so that the routes still find the people who care.
 func FoldIntoOverflow(in *Input) {

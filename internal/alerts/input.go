@@ -86,6 +86,7 @@ func (in *Input) Fields(c *codec.Codec) {
 	codec.Int(c, &in.Kind)
 	codec.Int(c, &in.Origin)
 	in.Body.Fields(c)
+	LabelsField(c, &in.Key)
 	codec.Text(c, &in.Priority)
 	codec.Int(c, &in.Version)
 	codec.Bool(c, &in.Versioned)

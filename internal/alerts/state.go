@@ -165,6 +165,11 @@ const (
 	AwaitingCause // an inhibit rule's `wait`
 )
 
+// Fate is that of an input which the muting holds back.
+func (k MuteKind) Fate() Fate {
+	return [...]Fate{Silenced: FateSilenced, Quiet: FateQuiet, Inhibited: FateInhibited, AwaitingCause: FateInhibited}[k]
+}
+
 // Mute is why an alert may not notify now.
 type Mute struct {
 	Kind MuteKind

@@ -58,7 +58,7 @@ func (s *step) heldBack() bool {
 		a.Held = Mute{}
 		return false
 	}
-	fate := [...]Fate{Silenced: FateSilenced, Quiet: FateQuiet, Inhibited: FateInhibited, AwaitingCause: FateInhibited}[mute.Kind]
+	fate := mute.Kind.Fate()
 	if !mute.Same(a.Held) {
 		s.record(Event{Kind: EventMuted, Mute: mute.Kind, Who: mute.By, Text: mute.Note, Until: mute.Until})
 		mute.Note = ""

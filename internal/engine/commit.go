@@ -37,7 +37,10 @@ type round struct {
 }
 
 // commit reads, decides and commits a batch in one store. It needs the turn.
-func (e *Engine) commit(ctx context.Context, s *side, batch []*item) error {
+func (e *Engine) commit(ctx context.Context, s *side, batch []*item) (err error) {
+	if !s.shared && !s.volatile {
+		defer func() { e.diskErr.Store(new(err)) }()
+	}
 	r := e.rules.Load()
 	if len(r.Inhibit) > 0 {
 		// A cause goes before the alerts that came with it, so that it inhibits them.

@@ -43,9 +43,11 @@ type Options struct {
 	Local store.Store
 	// Console is the notifier of last resort.
 	Console plugins.Notifier
-	Redact  func(string) string
-	Log     *slog.Logger
-	Metrics prometheus.Registerer
+	// Replayed, if set, is shown each input that is replayed after an outage. It must not block.
+	Replayed func(alerts.Input)
+	Redact   func(string) string
+	Log      *slog.Logger
+	Metrics  prometheus.Registerer
 }
 
 // side is a store in which a whole read, decide and commit can happen.
@@ -64,11 +66,12 @@ type Engine struct {
 	Silences *silences.Book
 	Live     *live.Index
 
-	log    *slog.Logger
-	fates  *prometheus.CounterVec
-	rules  atomic.Pointer[rules.Rules]
-	main   *side
-	spares []*side
+	log      *slog.Logger
+	replayed func(alerts.Input)
+	fates    *prometheus.CounterVec
+	rules    atomic.Pointer[rules.Rules]
+	main     *side
+	spares   []*side
 
 	mu      sync.Mutex
 	waiting []*request
@@ -85,6 +88,7 @@ type Engine struct {
 	// resumedAt is when the last outage ended, by the store's clock.
 	resumedAt atomic.Pointer[time.Time]
 	timers    timers
+	diskErr   atomic.Pointer[error]
 }
 
 // New returns an engine that remembers what an earlier run left in the local
@@ -92,7 +96,7 @@ type Engine struct {
 func New(ctx context.Context, opts Options) (*Engine, error) {
 	e := &Engine{
 		Live: live.New(), log: opts.Log, turn: make(chan struct{}, 1), journaled: map[alerts.ID]struct{}{},
-		timers: timers{wake: wake.New()},
+		timers: timers{wake: wake.New()}, replayed: opts.Replayed,
 	}
 	var sides []*side
 	if opts.Shared != nil {
@@ -153,6 +157,14 @@ func (e *Engine) Rules() *rules.Rules { return e.rules.Load() }
 
 // Now reads the main store's clock, to the millisecond as times are stored.
 func (e *Engine) Now() time.Time { return e.main.store.Now().Truncate(time.Millisecond) }
+
+// DiskError says why the last commit to the data folder failed, and is nil if it did not.
+func (e *Engine) DiskError() error {
+	if err := e.diskErr.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
 
 // Loops returns the engine's long-lived loops by name, for a supervisor to run.
 func (e *Engine) Loops() map[string]func(context.Context, func()) error {

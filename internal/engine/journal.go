@@ -154,6 +154,11 @@ func (e *Engine) replay(ctx context.Context, ids []alerts.ID) error {
 	if err := e.commit(ctx, e.main, batch); err != nil {
 		return err
 	}
+	for _, it := range batch {
+		if e.replayed != nil {
+			e.replayed(*it.in)
+		}
+	}
 	e.clearJournals(ctx, ids)
 	return e.remember(ctx, e.main.store, ids)
 }

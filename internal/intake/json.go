@@ -26,8 +26,19 @@ type Batch struct {
 	Inputs []alerts.Input
 	// Refused holds the bad ones, in order.
 	Refused []Refusal
-	// Lone says that the request was one object rather than a list.
-	Lone bool
+}
+
+// Err sums up the refusals, and is nil if there are none.
+func (b *Batch) Err() error {
+	switch total := len(b.Inputs) + len(b.Refused); {
+	case len(b.Refused) == 0:
+		return nil
+	case total == 1:
+		return b.Refused[0].Err
+	default:
+		return fmt.Errorf("%d of %d alerts were refused and the others accepted; the first is at index %d: %w",
+			len(b.Refused), total, b.Refused[0].Index, b.Refused[0].Err)
+	}
 }
 
 // Refusal is why the alert at an index of the request is bad.
@@ -77,7 +88,7 @@ func read(body []byte, one func(*reader) (alerts.Input, error)) (batch Batch, er
 		batch.Inputs = make([]alerts.Input, 0, min(len(body)/200+1, 512))
 		err = r.Arr(each)
 	case jx.Object:
-		batch.Lone, err = true, each(r.Decoder)
+		err = each(r.Decoder)
 	default:
 		return batch, errors.New("the body must be a JSON object or a list of them, in UTF-8")
 	}

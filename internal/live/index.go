@@ -108,8 +108,8 @@ func (x *Index) Put(alert *alerts.Alert, state []byte, version store.Version) {
 	}
 	if e == nil || e.Phase != alert.Phase || e.digest != alert.Digest || e.Priority != alert.Priority || e.Origin != alert.Origin {
 		x.remove(e)
-		if alert.Phase == alerts.Unknown {
-			return
+		if alert.FirstHeard.IsZero() {
+			return // it is unknown, or a resolve of something that never fired
 		}
 		e = x.add(alert)
 	}
