@@ -27,7 +27,8 @@ type order struct {
 	gaps    []gap
 	// seen numbers the messages read. Since the one numbered unbroken, none went unseen.
 	seen, unbroken int64
-	// misplaced counts the latest messages in which the key or the version was not found.
+	// placed says that the key and the version have been found in a message. Until then, misplaced counts them all.
+	placed    bool
 	misplaced int
 }
 
@@ -82,7 +83,7 @@ func (o *order) judge(d *diagnosis, about subject, sample *Sample, capacity int)
 			about.report(name, evidence[name])
 		}
 	}
-	if o.misplaced >= misplacedSample {
+	if !o.placed && o.misplaced >= misplacedSample {
 		d.problems = append(d.problems, fmt.Errorf("the last %d messages of %s have no key or whole-number version where the settings say", o.misplaced, about))
 	}
 	slices.SortFunc(o.keys, func(a, b keyHistory) int { return cmp.Compare(b.seen, a.seen) })
@@ -94,9 +95,11 @@ func (o *order) admit(settings Settings, message Message) bool {
 	if o.seen++; message.AfterUnseen {
 		o.unbroken, o.gaps = o.seen, nil
 	}
-	if o.misplaced++; (settings.Key == "" || message.Key != "") && (settings.Version == "" || message.Version.Known) {
-		o.misplaced = 0
+	if message.Incidental {
+		return false
 	}
+	o.placed = o.placed || (settings.Key == "" || message.Key != "") && (settings.Version == "" || message.Version.Known)
+	o.misplaced++
 	return message.Key != "" && message.Version.Known
 }
 
@@ -144,6 +147,7 @@ func (o *order) fields(c *codec.Codec) {
 	codec.Bool(c, &o.started)
 	codec.Int(c, &o.seen)
 	codec.Int(c, &o.unbroken)
+	codec.Bool(c, &o.placed)
 	codec.Int(c, &o.misplaced)
 	codec.List(c, &o.keys, func(h *keyHistory, c *codec.Codec) {
 		codec.Int(c, &h.id)

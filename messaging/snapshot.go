@@ -107,6 +107,8 @@ type Message struct {
 	Key       string
 	Sender    string
 	Version   Count
+	// Incidental marks a message that is not among the watched. Only its size counts.
+	Incidental bool
 	// AfterUnseen says that messages before this one may have gone unseen.
 	AfterUnseen bool
 }

@@ -15,6 +15,8 @@ const trendSteps = 5
 type trend struct {
 	// periods ends with the one under way.
 	periods []period
+	// delayed is since when messages have had to wait at every look.
+	delayed time.Time
 	growing bool
 	// proven says that the group has been seen to keep up.
 	proven bool
@@ -35,11 +37,17 @@ func (t *trend) judge(g groupRun, moving []Partition, maxLag time.Duration) {
 	if !known {
 		age = t.leastAge(g)
 	}
-	// More traffic means more messages in flight. Growth matters once they also wait.
+	// More traffic means more messages in flight. Growth matters once they also wait, run after run.
 	delayed := age > max(maxLag/10, g.interval)
+	if g.complete() && !delayed {
+		t.delayed = time.Time{}
+	} else if t.delayed.IsZero() {
+		t.delayed = g.now
+	}
 	enough := len(t.periods) > trendSteps
-	t.growing = enough && delayed && t.rises()
-	t.proven = t.proven || enough || g.complete() && known && !delayed
+	lasting := enough && delayed && g.now.Sub(t.delayed) >= maxLag
+	t.growing = lasting && t.rises()
+	t.proven = t.proven || lasting || g.complete() && !delayed && (known || enough)
 	switch {
 	case len(moving) < len(g.Partitions) && (!known || age <= maxLag):
 		g.unsure(ConsumerLagging) // The stall is the finding.
@@ -67,17 +75,16 @@ func (t *trend) record(g groupRun, step time.Duration) {
 	t.periods = t.periods[max(len(t.periods)-trendSteps-2, 0):]
 }
 
-// rises asks for a rise in nearly every period at first, and then only for one overall.
+// rises asks at first for a new high after at most one dip, and then only for a rise overall.
 func (t *trend) rises() bool {
 	recent := t.periods[len(t.periods)-trendSteps-1:]
-	var dips int
-	for i, p := range recent[1:] {
-		if p.lowest <= recent[i].lowest {
+	latest, dips, highest := recent[trendSteps].lowest, 0, true
+	for i, p := range recent[:trendSteps] {
+		if highest = highest && latest > p.lowest; recent[i+1].lowest <= p.lowest {
 			dips++
 		}
 	}
-	lowest := recent[trendSteps].lowest
-	return lowest > recent[0].lowest && (t.growing || dips <= 1 && lowest > recent[trendSteps-2].lowest)
+	return t.growing && latest > recent[0].lowest || highest && dips <= 1
 }
 
 // leastAge bounds the age of a backlog without timestamps: if more messages wait
@@ -92,6 +99,7 @@ func (t *trend) leastAge(g groupRun) time.Duration {
 }
 
 func (t *trend) fields(c *codec.Codec) {
+	codec.Time(c, &t.delayed)
 	codec.Bool(c, &t.growing)
 	codec.Bool(c, &t.proven)
 	codec.List(c, &t.periods, func(p *period, c *codec.Codec) {

@@ -27,8 +27,10 @@ type waves struct {
 	last sighting
 	// lying is since when the present messages have lain untouched.
 	lying time.Time
-	// left is when messages were last seen neglected, until they are all gone.
-	left time.Time
+	// left is when messages were last seen neglected, until they are all gone,
+	// and arrived is the group's count of that time.
+	left    time.Time
+	arrived Count
 	// count waves were seen, the latest at lastWave. No message waited longer than longest.
 	count    int
 	lastWave time.Time
@@ -79,26 +81,33 @@ func (w *waves) observe(now time.Time, group *Group, allowed int64) (again bool)
 	if now.Sub(w.lastWave) > wavesLinger {
 		w.count = 0
 	}
-	w.noteDrained(group)
+	if !w.last.waiting || w.last.position != before.position {
+		w.noteDrained(group)
+	}
 	switch {
 	case !w.last.waiting || group.Pickup.Busy:
 		w.lying = time.Time{}
 	case w.lying.IsZero() || w.last.position != before.position:
 		w.lying = now
 	case now.Sub(w.lying) >= neglect:
-		w.noteNeglect()
+		w.noteNeglect(group)
 		return false
 	}
 	if w.last.showsPromptPickup(before) {
 		w.notePrompt()
 		return false
 	}
-	return w.quiet < 2 && !(group.Pickup.Busy && w.last.position == before.position)
+	return w.quiet < 2 && (!group.Pickup.Busy || w.last.position != before.position)
 }
 
 // noteDrained counts a wave once everything that lay neglected is gone, and not by expiry.
 func (w *waves) noteDrained(group *Group) {
-	if w.left.IsZero() || w.last.waiting && !w.last.oldest.After(w.left) {
+	// Counts are free of the sender's clock. Of times, an ObjectId has only the second.
+	allNew := w.last.oldest.After(w.left.Add(-time.Second))
+	if group.Arrived.Known && w.arrived.Known {
+		allNew = group.Partitions[0].Backlog.N <= group.Arrived.N-w.arrived.N
+	}
+	if w.left.IsZero() || w.last.waiting && !allNew {
 		return
 	}
 	if group.Lost == 0 && (group.Lifetime == 0 || w.longest < group.Lifetime/2) {
@@ -107,7 +116,7 @@ func (w *waves) noteDrained(group *Group) {
 	w.left = time.Time{}
 }
 
-func (w *waves) noteNeglect() {
+func (w *waves) noteNeglect(group *Group) {
 	if w.left.Before(w.lying) {
 		// Older messages outlived a move, so the consumer is slow and not asleep.
 		if !w.left.IsZero() {
@@ -115,7 +124,7 @@ func (w *waves) noteNeglect() {
 		}
 		w.longest = 0
 	}
-	w.left, w.prompts = w.last.at, 0
+	w.left, w.arrived, w.prompts = w.last.at, group.Arrived, 0
 	w.longest = max(w.longest, w.last.at.Sub(w.lying))
 	if !w.last.oldest.IsZero() {
 		w.longest = max(w.longest, w.last.at.Sub(w.last.oldest))
@@ -156,6 +165,7 @@ func (w *waves) fields(c *codec.Codec) {
 	for _, number := range []*int{&w.count, &w.prompts, &w.quiet} {
 		codec.Int(c, number)
 	}
+	w.arrived.fields(c)
 	codec.Int(c, &w.last.position)
 	codec.Int(c, &w.last.newest)
 	codec.Int(c, &w.longest)

@@ -19,7 +19,7 @@ const countLimit = 100_000
 
 // Collections lists the names of the database's collections.
 func (d Database) Collections(ctx context.Context) ([]string, error) {
-	names, err := d.ListCollectionNames(ctx, bson.M{}, options.ListCollections().SetAuthorizedCollections(true))
+	names, err := d.ListCollectionNames(ctx, bson.M{"type": "collection"}, options.ListCollections().SetAuthorizedCollections(true))
 	if err != nil {
 		return nil, fmt.Errorf("listing the collections: %w", err)
 	}

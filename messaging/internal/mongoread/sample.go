@@ -2,6 +2,7 @@ package mongoread
 
 import (
 	"context"
+	"hash/crc32"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -16,9 +17,17 @@ type mark struct {
 	Record int64
 }
 
+// Topics divides a collection into series whose keys have nothing to do with each other.
+type Topics struct {
+	// Of is an aggregation expression for a document's topic.
+	Of      any
+	Watched func(topic string) bool
+}
+
 // Sample reads the sizes, keys, versions and senders of the newest documents.
 // It goes by the order of insertion, which the ids of two senders do not give.
-func (c Collection) Sample(ctx context.Context, look *messaging.Look, limit int) (*messaging.Sample, error) {
+// topics may be nil.
+func (c Collection) Sample(ctx context.Context, look *messaging.Look, limit int, topics *Topics) (*messaging.Sample, error) {
 	var last mark
 	key := "sample " + c.Name()
 	look.Recall(key, &last)
@@ -29,6 +38,9 @@ func (c Collection) Sample(ctx context.Context, look *messaging.Look, limit int)
 		if place != "" {
 			fields[name] = "$" + place
 		}
+	}
+	if topics != nil {
+		fields["topic"] = topics.Of
 	}
 	cursor, err := c.Find(ctx, bson.M{}, options.Find().SetSort(bson.M{"$natural": -1}).SetLimit(int64(limit)+1).SetProjection(fields).SetShowRecordID(true))
 	if err != nil {
@@ -45,9 +57,12 @@ func (c Collection) Sample(ctx context.Context, look *messaging.Look, limit int)
 			sample.Restarted, last = false, here
 			break
 		}
-		message := messaging.Message{ID: here.ID, At: timeAt(document, "at")}
+		message, topic := messaging.Message{ID: here.ID, At: timeAt(document, "at")}, text(document.Lookup("topic"))
 		message.Size, _ = document.Lookup("size").AsInt64OK()
-		look.Identify(&message, func(place string) []byte { return []byte(text(document.Lookup(names[place]))) })
+		message.Partition, message.Incidental = int(crc32.ChecksumIEEE([]byte(topic))), topics != nil && !topics.Watched(topic)
+		if !message.Incidental {
+			look.Identify(&message, func(place string) []byte { return []byte(text(document.Lookup(names[place]))) })
+		}
 		sample.Messages, marks = append(sample.Messages, message), append(marks, here)
 	}
 	if err := cursor.Err(); err != nil {
