@@ -60,13 +60,13 @@ func (s stream) groups(ctx context.Context, look *messaging.Look, pattern messag
 func (s stream) unread(ctx context.Context, look *messaging.Look, info redis.XInfoGroup) (messaging.Partition, error) {
 	partition := messaging.Partition{Position: info.LastDeliveredID, Backlog: messaging.Counted(0)}
 	// Redis gives no lag before 7.0, or after a deletion ahead of the group.
-	limit := countLimit
+	count := int64(page)
 	if info.Lag > 0 {
-		limit = 1
+		count = 1
 	}
 	var bytes int64
 	for after := info.LastDeliveredID; compareIDs(after, s.LastGeneratedID) < 0; {
-		entries, err := s.client.XRangeN(ctx, s.name, "("+after, "+", int64(min(limit, page))).Result()
+		entries, err := s.client.XRangeN(ctx, s.name, "("+after, "+", count).Result()
 		if err != nil || len(entries) == 0 {
 			return partition, err
 		}
@@ -110,21 +110,30 @@ func (s stream) addPending(ctx context.Context, group *messaging.Group, partitio
 
 // trimmedUnread counts the entries that went before the group was given them.
 func (s stream) trimmedUnread(look *messaging.Look, info redis.XInfoGroup) int64 {
-	// The stream was read before its groups, so an entry added in between is in
-	// the lag but not in the length. Only the counters of one reply are compared.
-	key := "group " + s.name + " " + info.Name
 	var last struct {
+		// Added is how many entries the stream had taken when the group got to Delivered.
 		Delivered string
 		Added     int64
+		// Skipped is by how many entries-read falls short for good, after an earlier loss.
+		Skipped int64
 	}
+	key := "group " + s.name + " " + info.Name
 	if !look.Recall(key, &last) || last.Delivered != info.LastDeliveredID {
 		last.Delivered, last.Added = info.LastDeliveredID, s.EntriesAdded
 	}
-	look.Note(key, last)
-	if !s.startsAfter(info.LastDeliveredID) || compareIDs(info.LastDeliveredID, s.LastGeneratedID) >= 0 {
-		return 0
+	// Some versions leave entries-read out, and then the time of the last move has to do.
+	read, lost := last.Added, int64(0)
+	if info.EntriesRead > 0 {
+		read = info.EntriesRead + last.Skipped
 	}
-	return max(s.EntriesAdded-cmp.Or(info.EntriesRead, last.Added)-s.Length, 0)
+	if s.startsAfter(info.LastDeliveredID) && compareIDs(info.LastDeliveredID, s.LastGeneratedID) < 0 {
+		lost = max(s.EntriesAdded-read-s.Length, 0)
+	}
+	if info.EntriesRead > 0 && info.LastDeliveredID == s.LastGeneratedID {
+		last.Skipped = max(s.EntriesAdded-info.EntriesRead, 0)
+	}
+	look.Note(key, last)
+	return lost
 }
 
 func (s stream) startsAfter(id string) bool {
