@@ -44,9 +44,10 @@ func (b *broker) consumers(ctx context.Context, look *messaging.Look, stream jet
 }
 
 func describe(info *jetstream.ConsumerInfo, stream *jetstream.StreamInfo) messaging.Group {
+	arrived := info.Delivered.Consumer + info.NumPending // redeliveries count as arrivals
 	group := messaging.Group{
-		Name: info.Name, Paused: info.Paused, Lifetime: stream.Config.MaxAge, ExpiryMoves: true,
-		Pickup: &messaging.Pickup{Newest: strconv.FormatUint(info.Delivered.Consumer+info.NumPending, 10), Busy: info.NumAckPending > 0},
+		Name: info.Name, Arrived: messaging.Counted(arrived), Paused: info.Paused, Lifetime: stream.Config.MaxAge, ExpiryMoves: true,
+		Pickup: &messaging.Pickup{Newest: strconv.FormatUint(arrived, 10), Busy: info.NumAckPending > 0},
 		Partitions: []messaging.Partition{{
 			Backlog: messaging.Counted(info.NumPending + uint64(info.NumAckPending)),
 			// The floor among deliveries, unlike that in the stream, stays when undelivered messages go.
