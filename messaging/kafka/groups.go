@@ -17,7 +17,7 @@ type group struct {
 	name, state string
 	members     messaging.Count
 	commits     kadm.OffsetResponses
-	// topics are those that it has committed to or is assigned.
+	// topics are those that it has committed to or subscribes to, and true for the latter.
 	topics map[string]bool
 }
 
@@ -43,7 +43,7 @@ func (b *broker) groups(ctx context.Context, look *messaging.Look) ([]*group, er
 		}
 		groups[i] = &group{name: name, state: listed[name].State, commits: commits[name].Fetched, topics: map[string]bool{}}
 		for topic := range groups[i].commits {
-			groups[i].topics[topic] = true
+			groups[i].topics[topic] = false
 		}
 		// Each protocol has a request of its own; the classic one shows a KIP-848 group as empty.
 		if byName[name] = groups[i]; listed[name].GroupType == "consumer" {
@@ -90,4 +90,12 @@ func (g *group) attend(members int, topics []string) {
 	for _, topic := range topics {
 		g.topics[topic] = true
 	}
+}
+
+// membersOf is 0 for a topic that the members have stopped reading.
+func (g *group) membersOf(topic string) messaging.Count {
+	if g.members.Known && !g.topics[topic] {
+		return messaging.Counted(0)
+	}
+	return g.members
 }

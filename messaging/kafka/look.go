@@ -62,8 +62,8 @@ func (b *broker) Look(ctx context.Context, look *messaging.Look) error {
 func (b *broker) readers(look *messaging.Look, groups []*group) map[string][]*group {
 	readers := map[string][]*group{}
 	for _, g := range groups {
-		if !b.group.IsWild() && !b.topic.IsWild() {
-			g.topics[string(b.topic)] = true
+		if _, reads := g.topics[string(b.topic)]; !reads && !b.group.IsWild() && !b.topic.IsWild() {
+			g.topics[string(b.topic)] = false
 		}
 		for name := range g.topics {
 			if look.Watches(b.topic, name) {
@@ -77,7 +77,7 @@ func (b *broker) readers(look *messaging.Look, groups []*group) map[string][]*gr
 // lag describes a group's progress through a topic, and the records that it has yet to read.
 func (g *group) lag(look *messaging.Look, t *topic) (messaging.Group, []*span) {
 	described := messaging.Group{
-		Name: g.name, Members: g.members, Arrived: t.total(), Lifetime: t.retention,
+		Name: g.name, Members: g.membersOf(t.Topic), Arrived: t.total(), Lifetime: t.retention,
 		Partitions: make([]messaging.Partition, len(t.ends)),
 	}
 	// A group without a commit may start at the end, so only records that
