@@ -20,8 +20,13 @@ type queue struct {
 	Unacked   int64  `json:"messages_unacknowledged"`
 	Consumers *int64 `json:"consumers"`
 	// Head is a number of seconds, or null or "" where there is none.
-	Head      any            `json:"head_message_timestamp"`
-	Active    any            `json:"single_active_consumer_tag"`
+	Head   any `json:"head_message_timestamp"`
+	Active any `json:"single_active_consumer_tag"`
+	// Details come only with a queue that is read by name.
+	Details []struct {
+		Tag    string `json:"consumer_tag"`
+		Status string `json:"activity_status"`
+	} `json:"consumer_details"`
 	Arguments map[string]any `json:"arguments"`
 	// Policy is an object, or an empty list on some versions.
 	Policy any `json:"effective_policy_definition"`
@@ -46,7 +51,7 @@ func (q queue) describe(look *messaging.Look) messaging.Group {
 	if q.Consumers != nil {
 		group.Members = messaging.Counted(*q.Consumers)
 	}
-	if tag, _ := q.Active.(string); tag != "" && group.Members.N > 0 {
+	if tag := q.activeConsumer(); tag != "" && group.Members.N > 0 {
 		group.Notes = append(group.Notes, fmt.Sprintf("Only the consumer %q is active; standbys (%d) take over when it disconnects.", tag, group.Members.N-1))
 	}
 	if q.Unacked > 0 {
@@ -57,6 +62,17 @@ func (q queue) describe(look *messaging.Look) messaging.Group {
 		group.Lost = lost(look, q.Name, counts{At: look.Now.Unix(), Published: q.Stats.Published, Handled: handled, Messages: *q.Messages})
 	}
 	return group
+}
+
+// activeConsumer names the single active consumer. A quorum queue tells only in the details.
+func (q queue) activeConsumer() string {
+	for _, consumer := range q.Details {
+		if consumer.Status == "single_active" {
+			return consumer.Tag
+		}
+	}
+	tag, _ := q.Active.(string)
+	return tag
 }
 
 // setting returns the values that the queue's arguments and its policy give.
