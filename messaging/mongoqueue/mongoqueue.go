@@ -84,7 +84,7 @@ func (b *broker) Look(ctx context.Context, look *messaging.Look) error {
 			return fmt.Errorf("reading %s: %w", name, err)
 		}
 		queue := messaging.Queue{Name: name, SizeLimit: mongoread.SizeLimit, Groups: []messaging.Group{group}}
-		look.SideRead(&queue, len(names), func(limit int) (*messaging.Sample, error) { return collection.Sample(ctx, look, limit) })
+		look.SideRead(&queue, len(names), func(limit int) (*messaging.Sample, error) { return collection.Sample(ctx, look, limit, nil) })
 		look.Add(queue)
 	}
 	b.CountDeadLetters(ctx, look)

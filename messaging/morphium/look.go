@@ -169,7 +169,14 @@ func (v visit) multiCollection(ctx context.Context, collections []string) error 
 
 func (v visit) add(ctx context.Context, collection mongoread.Collection, groups []messaging.Group, queues int) {
 	queue := messaging.Queue{Name: collection.Name(), SizeLimit: mongoread.SizeLimit, Groups: groups}
-	v.look.SideRead(&queue, queues, func(limit int) (*messaging.Sample, error) { return collection.Sample(ctx, v.look, limit) })
+	isAnswer := bson.M{"$or": bson.A{"$in_answer_to", "$inAnswerTo"}}
+	topics := &mongoread.Topics{
+		Of: bson.M{"$cond": bson.A{isAnswer, "", bson.M{"$ifNull": bson.A{"$topic", "$name"}}}},
+		Watched: func(topic string) bool {
+			return topic != "" && topic != statusTopic && (v.multi || v.topic.Match(topic))
+		},
+	}
+	v.look.SideRead(&queue, queues, func(limit int) (*messaging.Sample, error) { return collection.Sample(ctx, v.look, limit, topics) })
 	v.look.Add(queue)
 }
 

@@ -18,7 +18,7 @@ func (b *broker) Probe(ctx context.Context, sender string) error {
 	id, now := bson.NewObjectID(), time.Now()
 	ping := bson.M{
 		// Any level but PING makes instances send more, up to their configuration with its password.
-		"_id": id, "topic": statusTopic, "name": statusTopic, "value": "PING", "msg": "PING",
+		"_id": id, "topic": statusTopic, "name": statusTopic, "value": "PING",
 		"sender": sender, "exclusive": false, "processed_by": bson.A{}, "priority": int32(1000),
 		"timestamp": now.UnixMilli(), "ttl": probeLifetime.Milliseconds(), "timing_out": true, "delete_at": now.Add(probeLifetime),
 	}
@@ -34,8 +34,8 @@ func (b *broker) Probe(ctx context.Context, sender string) error {
 		}
 		silent = slices.DeleteFunc(slices.Clone(silent), func(instance string) bool { return slices.Contains(answered, instance) })
 		if len(answered) > 0 && len(silent) == 0 {
-			// No instance owns this inbox, so it may have no TTL index.
-			_, err := answers.DeleteMany(ctx, bson.M{"recipients": sender, "in_answer_to": bson.M{"$lte": id}, "timestamp": bson.M{"$lt": now.Add(-probeLifetime).UnixMilli()}})
+			// No instance owns this inbox, so it may have no TTL index to clear away older answers.
+			_, err := answers.DeleteMany(ctx, bson.M{"recipients": bson.A{sender}, "in_answer_to": bson.M{"$lt": bson.NewObjectIDFromTimestamp(now.Add(-probeLifetime))}})
 			return err
 		}
 	}
