@@ -99,7 +99,7 @@ func (d *diagnosis) group(queue *Queue, group *Group) {
 		now: d.now, interval: d.last.interval(d.now), allowed: d.AllowedLag,
 	}
 	g.measure()
-	fmt.Fprintln(&d.output, g.subject.String()+":", strings.Join(append([]string{g.describe(d.now)}, group.Notes...), " "))
+	fmt.Fprintln(&d.output, g.String()+":", strings.Join(append([]string{g.describe(d.now)}, group.Notes...), " "))
 	if group.Paused {
 		*remembered = groupMemory{waves: waves{pushed: remembered.waves.pushed}}
 		g.reportLost(false)

@@ -136,7 +136,7 @@ func (v visit) multiCollection(ctx context.Context, collections []string) error 
 		}
 		flat := flatten(name) // 6.0.0 keeps the dots
 		machinery := strings.HasPrefix(flat, prefix+"lck") || name == v.participants() || flat == v.messages(statusTopic) || name == v.look.DeadLetters
-		return wanted.Match(flat) && !(machinery && wanted.IsWild())
+		return wanted.Match(flat) && (!machinery || !wanted.IsWild())
 	})
 	if err != nil {
 		return err

@@ -73,7 +73,7 @@ func (b *broker) Look(ctx context.Context, look *messaging.Look) error {
 	}
 	names, err := messaging.Choose("topic", b.topic, slices.Collect(maps.Keys(partitioned)), func(name string) bool {
 		system := strings.HasPrefix(name, "__") || strings.HasSuffix(name, "-DLQ")
-		return look.Watches(b.topic, name) && !(system && b.topic.IsWild())
+		return look.Watches(b.topic, name) && (!system || !b.topic.IsWild())
 	})
 	if err != nil {
 		return err

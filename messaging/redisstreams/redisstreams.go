@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,11 +114,8 @@ func (b *broker) streams(ctx context.Context, look *messaging.Look) ([]string, e
 	stale := !look.Recall("streams "+string(b.stream), &found) || look.Now.Sub(found.At) >= time.Minute
 	if stale || b.Exists(ctx, found.Names...).Val() != int64(len(found.Names)) {
 		match := strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`).Replace(string(b.stream))
-		var names []string
 		keys := b.ScanType(ctx, 0, match, 10_000, "stream").Iterator()
-		for keys.Next(ctx) {
-			names = append(names, keys.Val())
-		}
+		names := slices.Collect(keys.Vals(ctx))
 		if err := keys.Err(); err != nil {
 			return nil, fmt.Errorf("listing the streams: %w", err)
 		}

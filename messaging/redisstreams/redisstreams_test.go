@@ -110,9 +110,11 @@ func TestRedisStreams(t *testing.T) {
 		s.drain()
 		s.Resolves()
 
-		// Trimming what is handled loses nothing, though Redis still counts the three as unread.
-		require.NoError(s, client.XTrimMaxLen(s.Context(), s.stream, 0).Err())
+		// Redis goes on counting the three as unread. They are neither lag nor a new loss.
 		s.add()
+		s.Watch.Run()
+		assert.EqualValues(s, 1, s.Lag()["lag_messages"])
+		require.NoError(s, client.XTrimMaxLen(s.Context(), s.stream, 1).Err())
 		s.Holds(time.Minute)
 	})
 	run("deleted ahead", nil, func(s *stage) {

@@ -43,6 +43,10 @@ func (s stream) groups(ctx context.Context, look *messaging.Look, pattern messag
 		if s.EntriesAdded > 0 {
 			group.Arrived = messaging.Counted(s.EntriesAdded)
 		}
+		var skipped int64
+		if group.Lost, skipped = s.trimmedUnread(look, info); info.Lag > 0 {
+			info.Lag = max(info.Lag-skipped, 1)
+		}
 		partition, err := s.unread(ctx, look, info)
 		if err == nil && info.Pending > 0 {
 			err = s.addPending(ctx, &group, &partition, info)
@@ -50,7 +54,7 @@ func (s stream) groups(ctx context.Context, look *messaging.Look, pattern messag
 		if err != nil {
 			return nil, err
 		}
-		group.Partitions, group.Lost = []messaging.Partition{partition}, group.Lost+s.trimmedUnread(look, info)
+		group.Partitions = []messaging.Partition{partition}
 		groups = append(groups, group)
 	}
 	return groups, nil
@@ -108,8 +112,9 @@ func (s stream) addPending(ctx context.Context, group *messaging.Group, partitio
 	return nil
 }
 
-// trimmedUnread counts the entries that went before the group was given them.
-func (s stream) trimmedUnread(look *messaging.Look, info redis.XInfoGroup) int64 {
+// trimmedUnread counts the entries that went before the group was given them: those
+// that it has yet to pass, and those that it has passed and Redis still counts as lag.
+func (s stream) trimmedUnread(look *messaging.Look, info redis.XInfoGroup) (lost, skipped int64) {
 	var last struct {
 		// Added is how many entries the stream had taken when the group got to Delivered.
 		Delivered string
@@ -122,7 +127,7 @@ func (s stream) trimmedUnread(look *messaging.Look, info redis.XInfoGroup) int64
 		last.Delivered, last.Added = info.LastDeliveredID, s.EntriesAdded
 	}
 	// Some versions leave entries-read out, and then the time of the last move has to do.
-	read, lost := last.Added, int64(0)
+	read := last.Added
 	if info.EntriesRead > 0 {
 		read = info.EntriesRead + last.Skipped
 	}
@@ -133,7 +138,7 @@ func (s stream) trimmedUnread(look *messaging.Look, info redis.XInfoGroup) int64
 		last.Skipped = max(s.EntriesAdded-info.EntriesRead, 0)
 	}
 	look.Note(key, last)
-	return lost
+	return lost, last.Skipped
 }
 
 func (s stream) startsAfter(id string) bool {
