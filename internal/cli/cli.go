@@ -3,19 +3,30 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/belfry-alerts/belfry/internal/catalog"
 	"github.com/belfry-alerts/belfry/internal/redact"
 )
+
+// app is what every command has: the secrets that it knows of, and outputs that hide them.
+type app struct {
+	secrets   *redact.Redactor
+	out, errs printer
+}
+
+// exitCode ends a command that has said all that it has to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 
 // Main runs the command line and returns the exit code.
 func Main(args []string) int {
@@ -24,31 +35,50 @@ func Main(args []string) int {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	secrets := new(redact.Redactor)
+	a := &app{secrets, printer{os.Stdout, secrets}, printer{os.Stderr, secrets}}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+		return int(code)
+	}
+	a.errs.block("", err.Error())
+	return 1
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use: "belfry", Short: "Run jobs once per window, and tell people once when something is wrong",
 		SilenceUsage: true, SilenceErrors: true, Version: version(),
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(runCommand(secrets), &cobra.Command{
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee `%s --help`.", err, cmd.CommandPath())
+	})
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Replicas:", runCommand(a.secrets))
+	group("Alerts:", a.alertsCommand(), a.whyCommand(), a.ackCommand(), a.fireCommand(), a.resolveCommand())
+	group("Rules, with no replica:", a.validateCommand(), a.schemaCommand())
+	root.AddCommand(a.versionCommand(), &cobra.Command{
 		Use: catalog.ChildCommand, Hidden: true, Run: func(*cobra.Command, []string) { catalog.ServeChild() },
 	})
-	root.SetArgs(args)
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, secrets.Text(err.Error()))
-		return 1
-	}
-	return 0
+	return root
 }
 
-// flagsFromEnvironment gives each flag that was not set the value of BELFRY_<FLAG>.
-func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "BELFRY_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !flag.Changed && err == nil && flags.Set(flag.Name, value) != nil {
-			err = fmt.Errorf("%s is not a valid %s for --%s", name, flag.Value.Type(), flag.Name)
-		}
-	})
-	return err
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print this program's version", Example: "  belfry version", Args: arguments(0, 0),
+		Run: func(*cobra.Command, []string) {
+			a.out.line("belfry %s (%s, %s/%s)", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		},
+	}
 }
 
 func version() string {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -10,20 +9,21 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/belfry-alerts/belfry/internal/daemon"
 	"github.com/belfry-alerts/belfry/internal/redact"
 )
 
 func runCommand(secrets *redact.Redactor) *cobra.Command {
-	config := daemon.Config{Version: version(), Secrets: secrets}
+	config := daemon.Config{Version: version(), Secrets: secrets, Drain: 25 * time.Second}
 	var logLevel, logFormat string
 	cmd := &cobra.Command{
-		Use: "run --rules PATH", Short: "Run a replica", Args: cobra.NoArgs,
+		Use: "run --rules PATH", Short: "Run a replica", Args: arguments(0, 1),
 		Example: "  belfry run --rules rules.yaml\n  belfry run --rules rules/ --redis redis://127.0.0.1:6379",
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if config.Rules == "" {
-				return errors.New("give --rules, a file or a folder")
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if config.Rules, err = rulesPath(cmd, args); err != nil {
+				return err
 			}
 			if config.Log, err = newLogger(logLevel, logFormat, secrets); err != nil {
 				return err
@@ -37,19 +37,20 @@ func runCommand(secrets *redact.Redactor) *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&config.Rules, "rules", "", "the rules: a file, or a folder of files")
-	flags.StringVar(&config.Listen, "listen", "127.0.0.1:9393", "the address to serve on")
-	flags.StringVar(&config.DataDir, "data-dir", "belfry-data", "this replica's data folder")
+	flags.String("rules", "", rulesUsage)
+	flags.StringVar(&config.Listen, "listen", defaultListen, "the address to serve on")
+	flags.StringVar(&config.DataDir, "data-dir", defaultDataDir, "this replica's data folder")
 	flags.StringVar(&config.Redis, "redis", "", "the URL of the Redis that the replicas share")
-	flags.StringVar(&config.Namespace, "namespace", "belfry", "keeps this Belfry apart from others on the same Redis")
+	flags.StringVar(&config.Namespace, "namespace", defaultNamespace, "keeps this Belfry apart from others on the same Redis")
 	flags.StringVar(&config.Token, "token", "", "a token that may do everything")
 	flags.BoolVar(&config.NoAuth, "no-auth", false, "listen off loopback with no token")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "serve HTTPS with this certificate file")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "the certificate's key file")
-	flags.DurationVar(&config.Drain, "drain", 25*time.Second, "how long runs and sends may go on after SIGTERM")
+	flags.Var(duration{value: &config.Drain, allowsZero: true}, "drain", "how long runs and sends may go on after SIGTERM")
 	flags.BoolVar(&config.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/")
 	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&logFormat, "log-format", "text", "text or json")
+	flags.VisitAll(func(flag *pflag.Flag) { allowEnvironment(flags, flag.Name) })
 	return cmd
 }
 
