@@ -162,3 +162,16 @@ func (d *Dispatcher) waitUntilIdle(ctx context.Context) {
 		}
 	}
 }
+
+// Settle does the main store's due work in place of its loops, and waits for the
+// sends. It is for a caller that owns the clock, and may leave new work due.
+func (d *Dispatcher) Settle(ctx context.Context) {
+	c := d.couriers[0]
+	c.pollOnce(ctx)
+	if queues := c.queues.Load(); queues != nil {
+		c.tendQueues(ctx, *queues, func() {})
+	}
+	for c.isBusy() && c.recordNow.Sleep(ctx, time.Millisecond) {
+		c.recordFinished(ctx)
+	}
+}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
@@ -66,7 +67,7 @@ func (e *Engine) Tick(ctx context.Context) (next time.Time, err error) {
 
 // unmuted returns a Tick for each held alert whose muting has changed ahead of its timer.
 func (e *Engine) unmuted() (ticks []alerts.Input) {
-	muting := e.Live.Muting() + e.Silences.Changes()
+	muting := e.mutingChanges()
 	if muting == e.timers.muting {
 		return nil
 	}
@@ -79,3 +80,24 @@ func (e *Engine) unmuted() (ticks []alerts.Input) {
 	}
 	return ticks
 }
+
+// Settle does all that is due in place of the loops, and returns when more will
+// be, zero for never. It is for a caller that owns the clock.
+func (e *Engine) Settle(ctx context.Context) (next time.Time, err error) {
+	for {
+		if _, err := e.Tick(ctx); err != nil {
+			return next, err
+		}
+		e.Delivery.Settle(ctx)
+		queues, err := e.main.store.Queues(ctx)
+		if err != nil || len(queues) == 0 {
+			return time.Time{}, err
+		}
+		next = slices.MinFunc(queues, func(a, b store.Queue) int { return a.Earliest.Compare(b.Earliest) }).Earliest
+		if next.After(e.Now()) && e.timers.muting == e.mutingChanges() {
+			return next, nil
+		}
+	}
+}
+
+func (e *Engine) mutingChanges() uint64 { return e.Live.Muting() + e.Silences.Changes() }

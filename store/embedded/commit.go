@@ -23,7 +23,7 @@ func (s *Store) Commit(ctx context.Context, txns []store.Txn) ([]store.Result, e
 	if err := s.lockWithRoom(ctx, durable); err != nil {
 		return nil, err
 	}
-	now := time.Now().UnixNano()
+	now := s.Now().UnixNano()
 	results := make([]store.Result, len(txns))
 	for i := range txns {
 		results[i] = s.commit(&txns[i], now)

@@ -37,6 +37,7 @@ type Options struct {
 
 // Store is a store.Store for one process.
 type Store struct {
+	clock    func() time.Time
 	identity string
 	// epoch marks the cursors of this opening, since no cursor outlives it.
 	epoch string
@@ -52,8 +53,11 @@ type Store struct {
 var _ store.Store = (*Store)(nil)
 
 // InMemory returns an empty store that has no disk and starts no goroutine.
-func InMemory() *Store {
-	return &Store{identity: rand.Text(), epoch: rand.Text(), state: newState()}
+func InMemory() *Store { return OnClock(time.Now) }
+
+// OnClock is InMemory with a clock of the caller's, for running on fake time.
+func OnClock(now func() time.Time) *Store {
+	return &Store{clock: now, identity: rand.Text(), epoch: rand.Text(), state: newState()}
 }
 
 // Open opens the store in a folder, and creates both if need be. It writes nothing
@@ -62,7 +66,7 @@ func InMemory() *Store {
 func Open(dir string, opts Options) (*Store, error) {
 	s := InMemory()
 	s.journal = new(journal)
-	now := time.Now().UnixNano()
+	now := s.Now().UnixNano()
 	file, err := openFile(dir, opts.MaxSize, func(seq uint64, data []byte) error {
 		s.journal.stored += diskCost(len(data))
 		return decodeSegment(seq, data, func(c change, at place) error {
@@ -96,7 +100,7 @@ func (s *Store) Close() error {
 }
 
 // Now implements store.Store.
-func (s *Store) Now() time.Time { return time.Now() }
+func (s *Store) Now() time.Time { return s.clock() }
 
 // Inspect implements store.Store. It fails once the file is found to be damaged.
 func (s *Store) Inspect(ctx context.Context) (store.Info, error) {

@@ -30,7 +30,7 @@ func (s *Store) Take(ctx context.Context, wants []store.Want, hold time.Duration
 		return nil, err
 	}
 	defer s.mu.Unlock()
-	now := time.Now()
+	now := s.Now()
 	taken := make([]store.Taken, len(wants))
 	for i, want := range wants {
 		if q := s.state.queues[want.Queue]; q != nil {
