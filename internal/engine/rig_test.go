@@ -1,0 +1,166 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belfry-alerts/belfry/claims"
+	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/internal/engine"
+	"github.com/belfry-alerts/belfry/internal/supervisor"
+	"github.com/belfry-alerts/belfry/labels"
+	"github.com/belfry-alerts/belfry/plugins"
+	"github.com/belfry-alerts/belfry/rules"
+	"github.com/belfry-alerts/belfry/store"
+	"github.com/belfry-alerts/belfry/store/embedded"
+)
+
+var errAway = errors.New("the store is away")
+
+// switchable is a store that can be taken away.
+type switchable struct {
+	store.Store
+	away atomic.Bool
+}
+
+func unlessAway[T any](s *switchable, call func() (T, error)) (none T, err error) {
+	if s.away.Load() {
+		return none, errAway
+	}
+	return call()
+}
+
+func (s *switchable) Read(ctx context.Context, keys []store.Key) ([]store.Record, error) {
+	return unlessAway(s, func() ([]store.Record, error) { return s.Store.Read(ctx, keys) })
+}
+
+func (s *switchable) Commit(ctx context.Context, txns []store.Txn) ([]store.Result, error) {
+	return unlessAway(s, func() ([]store.Result, error) { return s.Store.Commit(ctx, txns) })
+}
+
+func (s *switchable) Take(ctx context.Context, wants []store.Want, hold time.Duration) ([]store.Taken, error) {
+	return unlessAway(s, func() ([]store.Taken, error) { return s.Store.Take(ctx, wants, hold) })
+}
+
+func (s *switchable) Close() error { return nil }
+
+// rig is replicas on one store, on fake time. Every notifier of type test is its receiver.
+type rig struct {
+	t      *testing.T
+	rules  *rules.Rules
+	shared *switchable
+
+	mu sync.Mutex
+	// answer decides about each attempt, and may take time. nil accepts at once.
+	answer func(plugins.Notification) error
+	got    []plugins.Notification
+}
+
+func run(t *testing.T, rulesText string, test func(*rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{t: t, shared: &switchable{Store: embedded.InMemory()}}
+		receiver := plugins.NewNotifierType(plugins.Info{Name: "test"}, struct{}{}, func(struct{}, plugins.Config) (plugins.Notifier, error) { return r, nil })
+		limited := receiver
+		limited.Name, limited.PerSecond = "limited", 1
+		var err error
+		r.rules, err = rules.Parse("rules.yaml", []byte(rulesText), rules.Options{Types: plugins.Catalog{Notifiers: []plugins.NotifierType{receiver, limited}}})
+		require.NoError(t, err)
+		test(r)
+	})
+}
+
+func (r *rig) Notify(ctx context.Context, n plugins.Notification) (plugins.Receipt, error) {
+	r.mu.Lock()
+	answer := r.answer
+	r.mu.Unlock()
+	if answer != nil {
+		if err := answer(n); errors.Is(err, errHang) {
+			<-ctx.Done()
+			return plugins.Receipt{}, ctx.Err()
+		} else if err != nil {
+			return plugins.Receipt{}, err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.got = append(r.got, n)
+	return plugins.Receipt{State: append(n.State, '+')}, nil
+}
+
+var errHang = errors.New("give no answer")
+
+func (r *rig) answerWith(answer func(plugins.Notification) error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.answer = answer
+}
+
+// after lets time pass, and returns the notifications that arrived since the last call.
+func (r *rig) after(d time.Duration) []plugins.Notification {
+	time.Sleep(d)
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	got := r.got
+	r.got = nil
+	return got
+}
+
+// words gives each notification as "notifier name status".
+func words(list []plugins.Notification) (all []string) {
+	for _, n := range list {
+		all = append(all, fmt.Sprint(n.Notifier, " ", n.Alerts[0].Name, " ", n.Status))
+	}
+	return all
+}
+
+type replica struct {
+	*engine.Engine
+	t    *testing.T
+	disk *switchable
+}
+
+func (r *rig) replica() replica {
+	log, metrics := slog.New(slog.DiscardHandler), prometheus.NewRegistry()
+	guard, disk := claims.NewGuard(r.shared, claims.GuardOptions{}), &switchable{Store: embedded.InMemory()}
+	e, err := engine.New(r.t.Context(), engine.Options{Shared: guard, Local: disk, Console: r, Redact: func(s string) string { return s }, Log: log, Metrics: metrics})
+	require.NoError(r.t, err)
+	e.SetRules(r.rules)
+	stop := supervisor.New(log, metrics).Start(e.Loops())
+	r.t.Cleanup(func() {
+		now, cancel := context.WithCancel(context.Background())
+		cancel()
+		e.Delivery.Drain(now)
+		stop()
+		require.NoError(r.t, guard.Close())
+	})
+	return replica{e, r.t, disk}
+}
+
+func input(kind alerts.Kind, name string, n int) alerts.Input {
+	return alerts.Input{Kind: kind, Body: alerts.Body{Labels: labels.FromMap(map[string]string{"alertname": name, "n": fmt.Sprint(n)})}}
+}
+
+func raises(name string, count int) (inputs []alerts.Input) {
+	for n := range count {
+		inputs = append(inputs, input(alerts.Raise, name, n))
+	}
+	return inputs
+}
+
+// say returns the result of the last input.
+func (r replica) say(inputs ...alerts.Input) alerts.Result {
+	results, err := r.Apply(r.t.Context(), inputs)
+	require.NoError(r.t, err)
+	return results[len(results)-1]
+}
