@@ -36,6 +36,8 @@ type Command struct {
 	Stdin io.Reader
 	// Stdout and Stderr, if set, get a copy of their stream. Their errors are ignored.
 	Stdout, Stderr io.Writer
+	// Signals, if set, are passed on to the command's process group.
+	Signals <-chan os.Signal
 	// Grace defaults to DefaultGrace.
 	Grace time.Duration
 }
@@ -69,11 +71,16 @@ func Run(ctx context.Context, command Command) Result {
 		defer close(exited)
 		exitErr = cmd.Wait()
 	}()
-	select {
-	case <-exited:
-		output.awaitEnd(linger)
-	case <-ctx.Done():
-		err = context.Cause(ctx)
+	for waiting := true; waiting; {
+		select {
+		case received := <-command.Signals:
+			_ = syscall.Kill(-cmd.Process.Pid, received.(syscall.Signal)) // it may have just ended
+		case <-exited:
+			output.awaitEnd(linger)
+			waiting = false
+		case <-ctx.Done():
+			err, waiting = context.Cause(ctx), false
+		}
 	}
 	endGroup(cmd.Process.Pid, cmp.Or(command.Grace, DefaultGrace))
 	_ = cmd.Process.Kill() // in case it has left its own group
