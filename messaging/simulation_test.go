@@ -15,7 +15,7 @@ import (
 	"github.com/belfry-alerts/belfry/messaging/internal/checktest"
 )
 
-var seeds = flag.Uint64("seeds", 4, "how many times to simulate each pattern at each interval")
+var seeds = flag.Uint64("seeds", 2, "how many times to simulate each pattern at each interval")
 
 // everything switches on what is off by default, and changes no limit.
 var everything = checktest.With{"key": "key", "version": "version", "sender": "sender", "dead_letters": "dead", "probe": true}

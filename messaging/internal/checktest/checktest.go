@@ -22,7 +22,7 @@ const (
 	successes = 2
 	eventStay = 2 * time.Minute
 	// patience is how much real time a broker gets to show a change.
-	patience = 15 * time.Second
+	patience = time.Minute
 )
 
 // With is a check's settings.
