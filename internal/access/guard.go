@@ -13,11 +13,20 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/rules"
 )
 
-// Open is the need of a route that anyone may call, or that checks a proof of its own.
-const Open rules.Ability = ""
+// The needs that are not an ability of the rules.
+const (
+	// Open is for a route that anyone may call, or that checks a proof of its own.
+	Open rules.Ability = ""
+	// AnyToken is met by every valid token.
+	AnyToken rules.Ability = "any"
+)
+
+// maxName is how many bytes are kept of the name that a caller gives. It leaves room for the token's.
+const maxName = 100
 
 // The reasons for which a request is refused.
 var (
@@ -74,15 +83,15 @@ func (g *Guard) SetRules(r *rules.Rules) error {
 	for i := range r.Tokens {
 		p.tokens[sha256.Sum256([]byte(r.Tokens[i].Secret))] = &r.Tokens[i]
 	}
-	if g.Token != "" {
-		p.tokens[sha256.Sum256([]byte(g.Token))] = &rules.Token{Name: "admin", Secret: g.Token, Can: everything}
+	if secret := strings.TrimSpace(g.Token); secret != "" {
+		p.tokens[sha256.Sum256([]byte(secret))] = &rules.Token{Name: "admin", Secret: secret, Can: everything}
 	}
 	if len(p.tokens) == 0 && !g.OnLoopback() && !g.NoAuth {
 		return fmt.Errorf("anyone who reaches %s could raise and silence alerts: give --token or put `tokens` in the rules, listen on loopback, or say --no-auth", g.Listener)
 	}
 	if external, err := url.Parse(r.ExternalURL); err == nil && external.Host != "" {
 		p.externalHost, p.https = external.Hostname(), external.Scheme == "https"
-		if err := p.origins.AddTrustedOrigin(external.Scheme + "://" + external.Host); err != nil {
+		if err := p.origins.AddTrustedOrigin(external.Scheme + "://" + strings.ToLower(external.Host)); err != nil {
 			return fmt.Errorf("external_url: %w", err)
 		}
 	}
@@ -113,7 +122,7 @@ func (g *Guard) Admit(r *http.Request, needs rules.Ability) (*http.Request, erro
 			return nil, ErrNoToken
 		}
 	}
-	if needs != Open && !caller.May(needs) {
+	if needs != Open && needs != AnyToken && !caller.May(needs) {
 		return nil, fmt.Errorf("%w: the token %q lacks `can: [%s]`", ErrForbidden, caller.Token, needs)
 	}
 	return r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)), nil
@@ -129,9 +138,13 @@ func (g *Guard) RefuseCrossSite(r *http.Request, method string) error {
 }
 
 func (g *Guard) isOwnHost(p *policy, header string) bool {
-	host := strings.TrimSuffix((&url.URL{Host: header}).Hostname(), ".")
+	host := hostOf(header)
 	return net.ParseIP(host).IsLoopback() || host != "" && slices.ContainsFunc(
 		[]string{"localhost", g.ListenHost, p.externalHost}, func(own string) bool { return strings.EqualFold(own, host) })
+}
+
+func hostOf(header string) string {
+	return strings.TrimSuffix((&url.URL{Host: header}).Hostname(), ".")
 }
 
 func (p *policy) identify(r *http.Request) *rules.Token {
@@ -171,10 +184,12 @@ func (c Caller) May(ability rules.Ability) bool { return slices.Contains(c.Can, 
 // Who is what the records say of a caller who gave this name, which may be empty.
 // Anyone can give any name, so the token's stands beside it.
 func (c Caller) Who(name string) string {
-	switch name = strings.TrimSpace(name); {
+	// A client that changes a silence sends back the name that it was given.
+	name = strings.TrimSuffix(strings.Join(strings.Fields(name), " "), " ("+c.Token+")")
+	switch name = alerts.Cut(name, maxName); {
 	case name == "" && c.Token == "":
 		return "anonymous"
-	case c.Token == "" || name == c.Token || strings.HasSuffix(name, " ("+c.Token+")"):
+	case c.Token == "" || name == c.Token:
 		return name
 	case name == "":
 		return c.Token

@@ -34,7 +34,7 @@ func (g *Guard) SignOut(w http.ResponseWriter, r *http.Request) { g.setCookie(w,
 
 func (g *Guard) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
 	p := g.policy.Load()
-	host, _, _ := strings.Cut(r.Host, ":")
+	host := hostOf(r.Host)
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true,
 		Secure: r.TLS != nil || p.https && strings.EqualFold(host, p.externalHost),

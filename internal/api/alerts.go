@@ -6,6 +6,7 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/desk"
+	"github.com/belfry-alerts/belfry/internal/reply"
 	"github.com/belfry-alerts/belfry/rules"
 )
 
@@ -84,7 +85,11 @@ func (a *api) listSilences(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.Silences(r.Context(), r.query("expired") == "true", paging)
+	withExpired, err := reply.Flag(r.params, "expired", false)
+	if err != nil {
+		return nil, err
+	}
+	return a.Silences(r.Context(), withExpired, paging)
 }
 
 func (a *api) addSilence(r request) (any, error) {

@@ -3,6 +3,7 @@ package api
 
 import (
 	"net/http"
+	"net/url"
 	"strconv"
 
 	"github.com/belfry-alerts/belfry/internal/access"
@@ -21,7 +22,8 @@ func Routes(d *desk.Desk, guard *access.Guard) []access.Route {
 	a := &api{d, guard}
 	routes := []access.Route{
 		{Pattern: "POST /v1/alerts", Needs: rules.CanRaise, Handler: a.postAlerts},
-		{Pattern: "/ping/{path...}", Needs: access.Open, Handler: a.ping},
+		{Pattern: "GET /ping/{path...}", Needs: access.Open, Handler: a.ping},
+		{Pattern: "POST /ping/{path...}", Needs: access.Open, Handler: a.ping},
 		{Pattern: "POST /callbacks/{name}", Needs: access.Open, Handler: a.callback},
 	}
 	for ability, endpoints := range map[rules.Ability]map[string]endpoint{
@@ -66,18 +68,34 @@ type endpoint func(request) (any, error)
 
 type request struct {
 	*http.Request
-	w http.ResponseWriter
+	w      http.ResponseWriter
+	params url.Values
 }
 
 func (a *api) handler(serve endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		value, err := serve(request{r, w})
+		var value any
+		params, err := paramsOf(r)
+		if err == nil {
+			value, err = serve(request{r, w, params})
+		}
 		if err != nil {
 			reply.Error(w, err, a.Redact)
 			return
 		}
 		reply.JSON(w, http.StatusOK, value)
 	}
+}
+
+// paramsOf refuses a parameter that is repeated, since all but one would be dropped.
+func paramsOf(r *http.Request) (url.Values, error) {
+	params, err := reply.Query(r)
+	for name, values := range params {
+		if len(values) > 1 {
+			return nil, desk.BadRequest("%.40q is given more than once", name)
+		}
+	}
+	return params, err
 }
 
 // done is the reply of an action that has nothing to show.
@@ -90,7 +108,7 @@ type Actor struct {
 
 func (r request) decode(into any) error { return reply.ReadJSON(r.w, r.Request, into, false) }
 
-func (r request) query(name string) string { return r.URL.Query().Get(name) }
+func (r request) query(name string) string { return r.params.Get(name) }
 
 func (r request) who(given string) string { return access.CallerOf(r.Request).Who(given) }
 

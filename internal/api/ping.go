@@ -79,5 +79,9 @@ func (a *api) callback(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 	}
+	if _, err := a.guard.Admit(r, access.AnyToken); err != nil {
+		reply.Error(w, err, a.Redact)
+		return
+	}
 	reply.JSON(w, http.StatusNotFound, reply.Problem{Error: "no notifier of that name takes callbacks"})
 }

@@ -44,7 +44,7 @@ func (a *api) postAlerts(w http.ResponseWriter, r *http.Request) {
 	}
 	status := http.StatusOK
 	if notKept != nil {
-		status, posted.Error = http.StatusServiceUnavailable, notKept.Error()
+		status, posted.Error = http.StatusServiceUnavailable, a.Redact(notKept.Error())
 	} else if err := batch.Err(); err != nil {
 		status, posted.Error = http.StatusBadRequest, err.Error()
 	}

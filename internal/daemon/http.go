@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -93,23 +94,43 @@ func (d *daemon) routes() []access.Route {
 
 func (d *daemon) server() *http.Server {
 	mux := http.NewServeMux()
-	for _, route := range d.routes() {
-		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-			switch admitted, err := d.guard.Admit(r, route.Needs); {
-			case err == nil:
-				route.Handler(w, admitted)
-			case route.Refuse != nil:
-				route.Refuse(w, r, err)
-			default:
-				reply.Error(w, err, d.Secrets.Text)
-			}
-		})
+	rest := access.Route{Pattern: "/", Needs: access.AnyToken, Handler: func(w http.ResponseWriter, r *http.Request) { serveUnknown(mux, w, r) }}
+	for _, route := range append(d.routes(), rest) {
+		mux.HandleFunc(route.Pattern, d.guarded(route))
 	}
 	return &http.Server{
 		Handler: mux, ErrorLog: slog.NewLogLogger(d.Log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: 10 * time.Minute,
 	}
+}
+
+func (d *daemon) guarded(route access.Route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		switch admitted, err := d.guard.Admit(r, route.Needs); {
+		case err == nil:
+			route.Handler(w, admitted)
+		case route.Refuse != nil:
+			route.Refuse(w, r, err)
+		default:
+			reply.Error(w, err, d.Secrets.Text)
+		}
+	}
+}
+
+// serveUnknown answers what no route takes. It does not repeat the path, which may hold a secret.
+func serveUnknown(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
+	methods := slices.DeleteFunc([]string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodDelete}, func(method string) bool {
+		_, pattern := mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL})
+		return pattern == "/"
+	})
+	if len(methods) == 0 {
+		reply.JSON(w, http.StatusNotFound, reply.Problem{Error: "there is nothing at this path; Belfry's API is under /v1, and Alertmanager's under /api/v2"})
+		return
+	}
+	allowed := strings.Join(methods, ", ")
+	w.Header().Set("Allow", allowed)
+	reply.JSON(w, http.StatusMethodNotAllowed, reply.Problem{Error: "this path takes only " + allowed})
 }
 
 func (d *daemon) serveReady(w http.ResponseWriter, _ *http.Request) {

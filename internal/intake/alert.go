@@ -3,6 +3,7 @@ package intake
 
 import (
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -110,10 +111,21 @@ func check(field string, list []labels.Label) error {
 	return nil
 }
 
-// valid replaces bytes that are not UTF-8: a garbled alert is better than none.
+// valid spells out bytes that are not UTF-8, as \xfc. A garbled alert is better
+// than none, and two that differ only in such bytes must stay apart.
 func valid(text string) string {
 	if utf8.ValidString(text) {
 		return text
 	}
-	return strings.ToValidUTF8(text, "\uFFFD")
+	var out []byte
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if r == utf8.RuneError && size == 1 {
+			out = hex.AppendEncode(append(out, `\x`...), []byte{text[0]})
+		} else {
+			out = append(out, text[:size]...)
+		}
+		text = text[size:]
+	}
+	return string(out)
 }

@@ -3,10 +3,8 @@ package intake
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -17,44 +15,6 @@ import (
 	"github.com/belfry-alerts/belfry/labels"
 )
 
-// MaxAlerts is how many alerts one request may hold.
-const MaxAlerts = 200_000
-
-// Batch is a request's alerts. A bad one does not stop its neighbours.
-type Batch struct {
-	// Inputs holds the good alerts, in order.
-	Inputs []alerts.Input
-	// Refused holds the bad ones, in order.
-	Refused []Refusal
-}
-
-// Err sums up the refusals, and is nil if there are none.
-func (b *Batch) Err() error {
-	switch total := len(b.Inputs) + len(b.Refused); {
-	case len(b.Refused) == 0:
-		return nil
-	case total == 1:
-		return b.Refused[0].Err
-	default:
-		return fmt.Errorf("%d of %d alerts were refused and the others accepted; the first is at index %d: %w",
-			len(b.Refused), total, b.Refused[0].Index, b.Refused[0].Err)
-	}
-}
-
-// Refusal is why the alert at an index of the request is bad.
-type Refusal struct {
-	Index int
-	Err   error
-}
-
-// Native reads the body of POST /v1/alerts. An error means that it is no JSON object or list at all.
-func Native(body []byte) (Batch, error) { return read(body, (*reader).native) }
-
-// Prometheus reads the body of POST /api/v2/alerts.
-func Prometheus(body []byte, now time.Time) (Batch, error) {
-	return read(body, func(r *reader) (alerts.Input, error) { return r.prometheus(now) })
-}
-
 // reader decodes one alert after another. Its methods return only errors of
 // syntax, and note other mistakes in bad, so that the rest can still be read.
 type reader struct {
@@ -63,53 +23,9 @@ type reader struct {
 	// text holds the present alert's labels and annotations until they are packed.
 	text  strings.Builder
 	chunk int
-	bad   error
-}
-
-func read(body []byte, one func(*reader) (alerts.Input, error)) (batch Batch, err error) {
-	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	r := &reader{Decoder: jx.DecodeBytes(body)}
-	each := func(*jx.Decoder) error {
-		index := len(batch.Inputs) + len(batch.Refused)
-		if index == MaxAlerts {
-			return fmt.Errorf("a request may hold %d alerts", MaxAlerts)
-		}
-		r.labels, r.annotations, r.bad = r.labels[:0], r.annotations[:0], nil
-		in, err := one(r)
-		if r.bad != nil {
-			batch.Refused = append(batch.Refused, Refusal{index, r.bad})
-		} else {
-			batch.Inputs = append(batch.Inputs, in)
-		}
-		return err
-	}
-	switch r.Next() {
-	case jx.Array:
-		batch.Inputs = make([]alerts.Input, 0, min(len(body)/200+1, 512))
-		err = r.Arr(each)
-	case jx.Object:
-		err = each(r.Decoder)
-	default:
-		return batch, errors.New("the body must be a JSON object or a list of them, in UTF-8")
-	}
-	if err == nil && !errors.Is(r.Skip(), io.EOF) {
-		err = errors.New("there is more after the end; put several alerts in a list")
-	}
-	if err != nil {
-		return Batch{}, syntaxError(body, err)
-	}
-	return batch, nil
-}
-
-// syntaxError has the standard library say where, since it words that for people.
-func syntaxError(body []byte, err error) error {
-	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(body, new(json.RawMessage)))
-	if !ok {
-		return err
-	}
-	before := body[:syntax.Offset]
-	line, column := 1+bytes.Count(before, []byte("\n")), len(before)-bytes.LastIndexByte(before, '\n')-1
-	return fmt.Errorf("the body is not JSON: line %d, column %d: %w", line, column, syntax)
+	// url is the last alert's, which the next one from Prometheus mostly shares.
+	url string
+	bad error
 }
 
 func (r *reader) native() (alerts.Input, error) {
@@ -136,19 +52,19 @@ func (r *reader) native() (alerts.Input, error) {
 
 func (r *reader) prometheus(now time.Time) (alerts.Input, error) {
 	in := alerts.Input{Kind: alerts.Refresh, Origin: alerts.FromPrometheus}
-	var url string
+	var url []byte
 	err := r.object("an alert", func(key []byte) error {
-		switch string(key) {
-		case "labels":
+		switch {
+		case is(key, "labels"):
 			return r.pairs("labels", &r.labels)
-		case "annotations":
+		case is(key, "annotations"):
 			return r.pairs("annotations", &r.annotations)
-		case "startsAt":
+		case is(key, "startsAt"):
 			return r.time("startsAt", &in.StartsAt)
-		case "endsAt":
+		case is(key, "endsAt"):
 			return r.time("endsAt", &in.EndsAt)
-		case "generatorURL":
-			return r.scalar("generatorURL", &url)
+		case is(key, "generatorURL"):
+			return r.field("generatorURL", &url)
 		}
 		return r.Skip()
 	})
@@ -162,8 +78,16 @@ func (r *reader) prometheus(now time.Time) (alerts.Input, error) {
 	case !in.EndsAt.IsZero() && !in.EndsAt.After(now):
 		in.Kind = alerts.Resolve
 	}
-	in.URL, r.bad = valid(url), cmp.Or(r.bad, bad)
+	if string(url) != r.url {
+		r.url = valid(string(url))
+	}
+	in.URL, r.bad = r.url, cmp.Or(r.bad, bad)
 	return in, err
+}
+
+// is compares a key with a field's name in any letter case, as Alertmanager does.
+func is(key []byte, field string) bool {
+	return string(key) == field || len(key) == len(field) && bytes.EqualFold(key, []byte(field))
 }
 
 // refuse notes a mistake and passes over the value.
@@ -210,11 +134,17 @@ func (r *reader) keep(text []byte) string {
 	return r.text.String()[r.text.Len()-len(text):]
 }
 
-func (r *reader) scalar(field string, into *string) error {
-	text, ok, err := r.scalarBytes()
-	if !ok {
+func (r *reader) field(field string, into *[]byte) (err error) {
+	var ok bool
+	if *into, ok, err = r.scalarBytes(); !ok {
 		return r.refuse(fmt.Errorf("%s: it must be a text", field))
 	}
+	return err
+}
+
+func (r *reader) scalar(field string, into *string) error {
+	var text []byte
+	err := r.field(field, &text)
 	*into = string(text)
 	return err
 }
@@ -238,7 +168,7 @@ func (r *reader) scalarBytes() (text []byte, ok bool, err error) {
 func (r *reader) version(into **int64) error {
 	var text string
 	err := r.scalar("version", &text)
-	if version, bad := strconv.ParseInt(text, 10, 64); bad == nil {
+	if version, bad := strconv.ParseInt(strings.TrimSpace(text), 10, 64); bad == nil {
 		*into = &version
 	} else if text != "" {
 		r.bad = cmp.Or(r.bad, fmt.Errorf("version: %.40q is not a whole number below 2^63", text))
@@ -246,17 +176,12 @@ func (r *reader) version(into **int64) error {
 	return err
 }
 
-// time leaves a time zero if it is the zero time, which is how amtool says "not given".
 func (r *reader) time(field string, into *time.Time) error {
-	text, ok, err := r.scalarBytes()
-	if !ok {
-		return r.refuse(fmt.Errorf("%s: it must be a text", field))
-	}
-	if len(text) > 0 && into.UnmarshalText(text) != nil {
-		r.bad = cmp.Or(r.bad, fmt.Errorf("%s: %.40q is not a time such as 2030-01-31T12:00:00Z", field, text))
-	}
-	if *into = into.UTC(); into.Unix() <= 0 {
-		*into = time.Time{}
+	var text []byte
+	var bad error
+	err := r.field(field, &text)
+	if *into, bad = parseTime(text); bad != nil {
+		r.bad = cmp.Or(r.bad, fmt.Errorf("%s: %w", field, bad))
 	}
 	return err
 }
