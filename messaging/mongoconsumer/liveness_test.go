@@ -100,7 +100,7 @@ func TestLiveness(t *testing.T) {
 			var first sync.Once
 			var stopped atomic.Bool
 			r.insert(version(1))
-			cutOff := r.startVia(uri+"&serverSelectionTimeoutMS=300", settings{Lease: 3 * time.Second, PollInterval: quickPolls, Handle: func(ctx context.Context, m *message) error {
+			cutOff := r.startVia(uri+"&serverSelectionTimeoutMS=300", settings{Lease: 3 * time.Second, PollInterval: quickPolls, Handle: func(ctx context.Context, _ *message) error {
 				first.Do(func() { close(entered); <-ctx.Done(); stopped.Store(true) })
 				return ctx.Err()
 			}})

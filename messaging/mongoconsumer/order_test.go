@@ -37,7 +37,7 @@ func TestOrder(t *testing.T) {
 			const keys, each = 20, 25
 			var busy [keys]atomic.Bool
 			var last [keys]atomic.Int32
-			s := settings{Workers: 4, PollInterval: 50 * time.Millisecond, Handle: func(ctx context.Context, m *message) error {
+			s := settings{Workers: 4, PollInterval: 50 * time.Millisecond, Handle: func(_ context.Context, m *message) error {
 				key, n := m.Document.Lookup("key").AsInt64(), m.Document.Lookup("n").Int32()
 				assert.False(r, busy[key].Swap(true))
 				defer busy[key].Store(false)
