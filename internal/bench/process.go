@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -27,6 +28,8 @@ type process struct {
 	started time.Time
 	killed  atomic.Bool
 	done    chan struct{}
+	// death is set if it ended by itself.
+	death atomic.Pointer[error]
 }
 
 func (p *process) url(path string) string { return "http://" + p.address + path }
@@ -55,7 +58,12 @@ func (t *trial) launch(p *process) {
 		if !p.killed.Swap(true) {
 			_ = syscall.Kill(-p.pid, syscall.SIGKILL) // children that it left behind
 			text, _ := os.ReadFile(log.Name())
-			t.fail(errors.Join(fmt.Errorf("%s ended, after writing:\n%s", filepath.Base(p.argv[0]), tail(text)), err))
+			if i := bytes.LastIndex(text, []byte("panic: ")); i >= 0 {
+				text = text[i:min(len(text), i+shownOutput)]
+			}
+			death := errors.Join(fmt.Errorf("%s ended, after writing:\n%s", filepath.Base(p.argv[0]), tail(text)), err)
+			p.death.Store(&death)
+			t.fail(death)
 		}
 	}()
 }

@@ -93,7 +93,10 @@ func output(ctx context.Context, program string, args ...string) (string, error)
 	return string(text), nil
 }
 
-func tail(text []byte) []byte { return text[max(0, len(text)-1500):] }
+// shownOutput is how much of a program's output goes into an error.
+const shownOutput = 1500
+
+func tail(text []byte) []byte { return text[max(0, len(text)-shownOutput):] }
 
 func machine() (string, error) {
 	proc, err := procfs.NewDefaultFS()

@@ -71,7 +71,21 @@ func (s *session) try(ctx context.Context, r row, sys *system) (figures, error) 
 	if sys.start(t); t.running() {
 		t.drive(t)
 	}
-	return t.figures, context.Cause(t.ctx)
+	return t.figures, t.outcome()
+}
+
+// outcome prefers a server's death to the broken request that may have shown it first.
+func (t *trial) outcome() error {
+	if t.running() {
+		return nil
+	}
+	time.Sleep(200 * time.Millisecond) // a dying server closes its sockets before it is reaped
+	for _, p := range t.processes {
+		if death := p.death.Load(); death != nil {
+			return *death
+		}
+	}
+	return context.Cause(t.ctx)
 }
 
 func (t *trial) close() {
