@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -95,7 +96,7 @@ func hungUp(conn net.Conn) (gone bool) {
 	raw, err := conn.(syscall.Conn).SyscallConn()
 	return err != nil || raw.Control(func(fd uintptr) {
 		n, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
-		gone = n == 0 || err == syscall.ECONNRESET //nolint:errorlint // a bare system call
+		gone = n == 0 || errors.Is(err, syscall.ECONNRESET)
 	}) != nil || gone
 }
 
