@@ -63,9 +63,11 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Replicas:", runCommand(a.secrets))
-	group("Alerts:", a.alertsCommand(), a.whyCommand(), a.ackCommand(), a.fireCommand(), a.resolveCommand())
-	group("Rules, with no replica:", a.validateCommand(), a.schemaCommand())
+	group("Replicas:", runCommand(a.secrets), a.statusCommand(), a.reloadCommand(), a.healthCommand(), a.migrateCommand())
+	group("Alerts:", a.alertsCommand(), a.whyCommand(), a.ackCommand(), a.silenceCommand(), a.fireCommand(), a.resolveCommand(), a.deadLettersCommand())
+	group("Jobs, checks and heartbeats:", a.jobsCommand(), a.checksCommand(), a.heartbeatsCommand(), a.wrapCommand())
+	group("Rules, with no replica:", a.validateCommand(), testCommand(), a.routeCommand(), a.scheduleCommand(),
+		a.checkCommand(), a.notifyTestCommand(), a.schemaCommand(), a.pluginCommand())
 	root.AddCommand(a.versionCommand(), &cobra.Command{
 		Use: catalog.ChildCommand, Hidden: true, Run: func(*cobra.Command, []string) { catalog.ServeChild() },
 	})

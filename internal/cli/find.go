@@ -137,7 +137,7 @@ func (s *session) alertsWithPrefix(ctx context.Context, prefix string, states []
 
 func (s *session) ambiguous(asked string, found desk.Page[desk.Alert]) error {
 	s.errs.line("%d alerts fit %s; give an id, or more labels:", found.Total, asked)
-	s.errs.table(tabulate(alertList.header, found.Items, alertList.row))
+	s.errs.table(alertList.table(found.Items))
 	return exitCode(1)
 }
 

@@ -120,7 +120,7 @@ func (s *session) resolve(ctx context.Context, alert intake.Alert) error {
 		// Only a hint, which a token that cannot read goes without.
 		if near, err := s.alertsNamed(ctx, alert.Name, alert.Labels, firingOnly); err == nil && len(near.Items) > 0 {
 			s.errs.line("These have more labels, and still fire:")
-			s.errs.table(tabulate(alertList.header, near.Items, alertList.row))
+			s.errs.table(alertList.table(near.Items))
 		}
 	}
 	return nil

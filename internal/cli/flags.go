@@ -49,10 +49,14 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("usage: %s\n%s", cmd.UseLine(), cmd.Example)
+			return usageError(cmd)
 		}
 		return nil
 	}
+}
+
+func usageError(cmd *cobra.Command) error {
+	return fmt.Errorf("usage: %s\n%s", cmd.UseLine(), cmd.Example)
 }
 
 // duration is a flag that takes what the rules take, such as 1d.

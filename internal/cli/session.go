@@ -131,13 +131,16 @@ func (v view[T]) fetch(ctx context.Context, s *session, filter url.Values, limit
 
 func (v view[T]) pathOf(name string) string { return v.path + "/" + url.PathEscape(name) }
 
+func (v view[T]) table(items []T) []row { return tabulate(v.header, items, v.row) }
+
 // list prints what fits a filter, or the text for none.
 func (v view[T]) list(ctx context.Context, s *session, filter url.Values, none string) error {
 	page, err := v.fetch(ctx, s, filter, s.limit)
 	if err != nil {
 		return err
 	}
-	if page.Next != "" {
+	// A list that is never long comes whole.
+	if page.Items = page.Items[:min(len(page.Items), s.limit)]; page.Next != "" || s.limit < page.Total {
 		defer s.errs.line("These are %d of %d; --all lists the rest.", len(page.Items), page.Total)
 	}
 	return s.show(page, func() {
@@ -145,7 +148,7 @@ func (v view[T]) list(ctx context.Context, s *session, filter url.Values, none s
 			s.out.line("%s", none)
 			return
 		}
-		s.out.table(tabulate(v.header, page.Items, v.row))
+		s.out.table(v.table(page.Items))
 	})
 }
 
