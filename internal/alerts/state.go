@@ -193,7 +193,33 @@ func (m *Mute) Fields(c *codec.Codec) {
 	codec.Time(c, &m.Until)
 }
 
+// LabelSendersPriority is where matchers see a sender's own priority label, such as "high".
+const LabelSendersPriority = "senders_priority"
+
 // Matchable returns labels as matchers see them, with the priority among them.
 func Matchable(set labels.Set, priority plugins.Priority) labels.Set {
+	if own := set.Get(labels.Priority); own != "" {
+		set = set.With(LabelSendersPriority, own)
+	}
 	return set.With(labels.Priority, string(priority))
+}
+
+// Unmatchable is the inverse of Matchable.
+func Unmatchable(matchable labels.Set) labels.Set {
+	return matchable.With(labels.Priority, matchable.Get(LabelSendersPriority)).With(LabelSendersPriority, "")
+}
+
+// ForMatchable points a matcher on priority that names none of P0 to P4 at the
+// sender's own label, which is what it must mean.
+func ForMatchable(m labels.Matcher) labels.Matcher {
+	if m.Name != labels.Priority || m.Value == "" {
+		return m
+	}
+	for _, p := range [...]plugins.Priority{plugins.P0, plugins.P1, plugins.P2, plugins.P3, plugins.P4} {
+		if m.MatchesValue(string(p)) == (m.Op == labels.Equal || m.Op == labels.Regexp) {
+			return m
+		}
+	}
+	m.Name = LabelSendersPriority
+	return m
 }

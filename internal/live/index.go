@@ -33,10 +33,8 @@ type Entry struct {
 	Phase    alerts.Phase
 	Origin   alerts.Origin
 
-	held bool
-	// ownPriority says that the priority label is the sender's.
-	ownPriority bool
-	generation  uint32
+	held       bool
+	generation uint32
 	// The times are in Unix milliseconds, 0 for none.
 	startsAt, ackUntil, newsDue int64
 	digest                      uint64
@@ -49,11 +47,7 @@ func (e *Entry) State() alerts.State { return alertstore.Decode(e.ID, e.state, n
 
 // Alert returns the alert as far as it is remembered: its state, its labels and the start of its summary.
 func (e *Entry) Alert() alerts.Alert {
-	alert := alerts.Alert{ID: e.ID, State: e.State()}
-	if alert.Labels, alert.Summary = e.Labels, e.Summary; !e.ownPriority {
-		alert.Labels = e.Labels.With(labels.Priority, "")
-	}
-	return alert
+	return alerts.Alert{ID: e.ID, State: e.State(), Body: alerts.Body{Labels: alerts.Unmatchable(e.Labels), Summary: e.Summary}}
 }
 
 // Acknowledged reports whether an acknowledgement is in force.
@@ -130,7 +124,7 @@ func (x *Index) add(alert *alerts.Alert) *Entry {
 	e := &Entry{
 		ID: alerts.ID(strings.Clone(string(alert.ID))), Labels: alerts.Matchable(alert.Labels, alert.Priority),
 		Summary: strings.Clone(alerts.Cut(alert.Summary, summaryKept)), Phase: alert.Phase, Origin: alert.Origin,
-		ownPriority: alert.Labels.Get(labels.Priority) != "", digest: alert.Digest,
+		digest: alert.Digest,
 	}
 	e.Priority = plugins.Priority(e.Labels.Get(labels.Priority))
 	x.entries[e.ID] = e

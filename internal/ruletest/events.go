@@ -64,7 +64,7 @@ func (r *run) post(ctx context.Context, name string, e *event) error {
 	now := r.clock()
 	in.Kind, in.Origin, in.EndsAt = alerts.Refresh, alerts.FromPrometheus, now.Add(reportLife)
 	if in.Priority != "" {
-		in.Labels = alerts.Matchable(in.Labels, in.Priority)
+		in.Labels = in.Labels.With(labels.Priority, string(in.Priority))
 	}
 	alerts.Identify(&in, r.rules)
 	in.StartsAt = cmp.Or(r.startOf[in.ID], now)

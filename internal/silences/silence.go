@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/labels"
 )
 
@@ -96,7 +97,7 @@ func (s *Silence) compile() error {
 		if err != nil {
 			return err
 		}
-		s.compiled = append(s.compiled, matcher)
+		s.compiled = append(s.compiled, alerts.ForMatchable(matcher))
 	}
 	return nil
 }

@@ -54,3 +54,10 @@ tests:
   - name: with wait and no cause it goes out after the wait
     events: [{fire: Slow, labels: {job: rack}}]
     expect: [{at: 1m}]
+  - name: a silence may name a sender's own priority label
+    for: 1m
+    events:
+      - {silence: 'priority="high"', for: 1h}
+      - {report: A, labels: {priority: high}}
+      - {report: B, labels: {priority: low}}
+    expect: [{alert: B}]
