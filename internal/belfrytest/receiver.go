@@ -57,6 +57,7 @@ type Receiver struct {
 	status     int
 	retryAfter time.Duration
 	hanging    chan struct{}
+	onAccept   func(Message)
 }
 
 // NewReceiver starts a receiver that accepts everything.
@@ -77,6 +78,13 @@ func (r *Receiver) Notifier(name string, extra ...string) string {
 		entry += ", " + field
 	}
 	return entry + "}"
+}
+
+// OnAccept shows each message that is accepted from now on to see, one at a time and in order.
+func (r *Receiver) OnAccept(see func(Message)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.onAccept = see
 }
 
 // Fail answers with this status from now on, and with Retry-After unless that is 0.
@@ -155,7 +163,9 @@ func (r *Receiver) serve(w http.ResponseWriter, request *http.Request) {
 	if r.retryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int(r.retryAfter.Seconds())))
 	}
-	r.attempts[at].Answer = r.status
+	if r.attempts[at].Answer = r.status; r.status == http.StatusOK && r.onAccept != nil {
+		r.onAccept(r.attempts[at])
+	}
 	w.WriteHeader(r.status)
 }
 
