@@ -33,23 +33,25 @@ func (t *trial) appendLabels(body []byte, item int) []byte {
 	return append(body, '}')
 }
 
-// batches prepares all alerts as Prometheus posts them, so many to a body.
-func (t *trial) batches(size int, startsAt time.Time, lasting time.Duration) [][]byte {
+// batch prepares up to size alerts as Prometheus posts them.
+func (t *trial) batch(first, size int, startsAt time.Time, lasting time.Duration) []byte {
 	rest := fmt.Sprintf(`,"annotations":{"summary":"The error rate is high"},"startsAt":%q,"endsAt":%q},`,
 		startsAt.UTC().Format(time.RFC3339Nano), startsAt.Add(lasting).UTC().Format(time.RFC3339Nano))
-	var bodies [][]byte
+	body := []byte{'['}
+	for item := first; item < min(first+size, t.size); item++ {
+		body = append(t.appendLabels(append(body, '{'), item), rest...)
+	}
+	body[len(body)-1] = ']'
+	return body
+}
+
+// newAlerts prepares all alerts, so many to a body.
+func (t *trial) newAlerts(size int) (bodies [][]byte) {
 	for first := 0; first < t.size; first += size {
-		body := []byte{'['}
-		for item := first; item < min(first+size, t.size); item++ {
-			body = append(t.appendLabels(append(body, '{'), item), rest...)
-		}
-		body[len(body)-1] = ']'
-		bodies = append(bodies, body)
+		bodies = append(bodies, t.batch(first, size, time.Now(), time.Hour))
 	}
 	return bodies
 }
-
-func (t *trial) newAlerts(size int) [][]byte { return t.batches(size, time.Now(), time.Hour) }
 
 // nativeAlert is the body for Belfry's own API.
 func (t *trial) nativeAlert(item int, summary string) []byte {

@@ -39,10 +39,14 @@ func (t *trial) deliver(work func()) {
 
 // resend posts alerts again that everyone has heard of.
 func resend(t *trial) {
-	startsAt := time.Now()
-	t.broadcast(t.batches(batchSize, startsAt, time.Hour)...)
+	var again [][]byte
+	for first := 0; first < t.size; first += batchSize {
+		// Alertmanager sends a group at once, half full, if its first alert is older than group_wait.
+		startsAt := time.Now()
+		t.broadcast(t.batch(first, batchSize, startsAt, time.Hour))
+		again = append(again, t.batch(first, batchSize, startsAt, time.Hour+time.Minute))
+	}
 	t.settle()
-	again := t.batches(batchSize, startsAt, time.Hour+time.Minute)
 	stop, start := t.meter(), now()
 	t.broadcast(again...)
 	t.recordTime(now() - start)
