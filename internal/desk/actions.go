@@ -149,19 +149,21 @@ type DeadLetterChoice struct {
 	IDs      []string `json:"ids,omitempty"`
 	All      bool     `json:"all,omitempty"`
 	Notifier string   `json:"notifier,omitempty"`
+	// By is who chose them, for the log.
+	By string `json:"-"`
 }
 
 // ReplayDeadLetters sends the present state of the chosen letters' alerts, and returns how many letters that was.
 func (d *Desk) ReplayDeadLetters(ctx context.Context, choice DeadLetterChoice) (int, error) {
-	return d.clearDeadLetters(ctx, choice, d.Engine.Delivery.Replay)
+	return d.clearDeadLetters(ctx, choice, "replayed", d.Engine.Delivery.Replay)
 }
 
 // DiscardDeadLetters removes the chosen letters unsent, and returns how many that was.
 func (d *Desk) DiscardDeadLetters(ctx context.Context, choice DeadLetterChoice) (int, error) {
-	return d.clearDeadLetters(ctx, choice, d.Engine.Delivery.Discard)
+	return d.clearDeadLetters(ctx, choice, "discarded", d.Engine.Delivery.Discard)
 }
 
-func (d *Desk) clearDeadLetters(ctx context.Context, choice DeadLetterChoice, act func(context.Context, []string) error) (int, error) {
+func (d *Desk) clearDeadLetters(ctx context.Context, choice DeadLetterChoice, done string, act func(context.Context, []string) error) (int, error) {
 	ids := slices.Compact(slices.Sorted(slices.Values(choice.IDs)))
 	if (len(ids) > 0) == (choice.All || choice.Notifier != "") {
 		return 0, BadRequest("give either ids, or a notifier, or all")
@@ -175,7 +177,11 @@ func (d *Desk) clearDeadLetters(ctx context.Context, choice DeadLetterChoice, ac
 			ids = append(ids, letter.ID)
 		}
 	}
-	return len(ids), act(ctx, ids)
+	err := act(ctx, ids)
+	if err == nil {
+		d.Engine.Delivery.Log.Info("dead letters "+done, "count", len(ids), "by", alerts.Cut(choice.By, maxName))
+	}
+	return len(ids), err
 }
 
 // Buttons returns what the buttons of a chat message do.

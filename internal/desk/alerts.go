@@ -78,6 +78,18 @@ type AlertPage struct {
 
 // Alerts lists alerts. While Redis is away it lists what this replica remembers.
 func (d *Desk) Alerts(ctx context.Context, q AlertQuery) (AlertPage, error) {
+	fits, err := stateFilter(q.State)
+	if err != nil {
+		return AlertPage{}, err
+	}
+	now := d.Now()
+	if fits == nil {
+		return d.list(ctx, q, now, nil)
+	}
+	return d.list(ctx, q, now, func(e *live.Entry) bool { return fits(d.standing(e, now)) })
+}
+
+func (d *Desk) list(ctx context.Context, q AlertQuery, now time.Time, keep func(*live.Entry) bool) (AlertPage, error) {
 	match, err := parseMatch(q.Match)
 	if err != nil {
 		return AlertPage{}, err
@@ -85,20 +97,7 @@ func (d *Desk) Alerts(ctx context.Context, q AlertQuery) (AlertPage, error) {
 	if len(q.Search) > 500 {
 		return AlertPage{}, BadRequest("search: it is over 500 bytes")
 	}
-	query := live.Query{Match: match, Search: q.Search, Ended: q.State == StateEnded, Limit: q.limit(), Cursor: q.After}
-	now := d.Now()
-	muted := func(e *live.Entry) bool { return d.Engine.Muting(e.Labels, time.Time{}, now).Kind != alerts.NotMuted }
-	switch q.State {
-	case "", StateFiring, StateEnded:
-	case StateOpen:
-		query.Keep = func(e *live.Entry) bool { return !e.Acknowledged(now) && !muted(e) }
-	case StateAcknowledged:
-		query.Keep = func(e *live.Entry) bool { return e.Acknowledged(now) }
-	case StateMuted:
-		query.Keep = muted
-	default:
-		return AlertPage{}, BadRequest("state: %.40q is not firing, open, acknowledged, muted or ended", q.State)
-	}
+	query := live.Query{Match: match, Search: q.Search, Ended: q.State == StateEnded, Keep: keep, Limit: q.limit(), Cursor: q.After}
 	found, list, err := d.Engine.Select(ctx, query)
 	if err != nil {
 		return AlertPage{}, BadRequest("after: %w", err)
