@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 )
 
@@ -111,11 +112,12 @@ func Update(ctx context.Context, s Store, batch Batch) error {
 	for i := range open {
 		open[i].index = i
 	}
+	view := &view{records: make(map[Key]viewed, batch.Len+len(batch.Known)+1)}
 	for len(open) > 0 {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		view, err := readAhead(ctx, s, batch, open)
+		err := readAhead(ctx, s, batch, view, open)
 		if err != nil {
 			return err
 		}
@@ -148,7 +150,7 @@ type try struct {
 	claimLeft time.Duration
 }
 
-func readAhead(ctx context.Context, s Store, batch Batch, open []try) (*view, error) {
+func readAhead(ctx context.Context, s Store, batch Batch, v *view, open []try) error {
 	keys := make([]Key, 0, len(open)+1)
 	for _, t := range open {
 		if batch.Keys != nil {
@@ -158,7 +160,7 @@ func readAhead(ctx context.Context, s Store, batch Batch, open []try) (*view, er
 			keys = append(keys, condition.Key)
 		}
 	}
-	v := &view{records: make(map[Key]viewed, len(keys)+len(batch.Known))}
+	clear(v.records)
 	for _, record := range batch.Known {
 		v.records[record.Key] = viewed{value: record.Value, version: record.Version, pending: true}
 	}
@@ -170,7 +172,7 @@ func readAhead(ctx context.Context, s Store, batch Batch, open []try) (*view, er
 		}
 	}
 	if len(distinct) == 0 {
-		return v, nil
+		return nil
 	}
 	records, err := s.Read(ctx, distinct)
 	for i, record := range records {
@@ -178,30 +180,28 @@ func readAhead(ctx context.Context, s Store, batch Batch, open []try) (*view, er
 			v.records[distinct[i]] = viewed{value: record.Value, version: record.Version}
 		}
 	}
-	return v, err
+	return err
 }
 
 func commitRound(ctx context.Context, s Store, batch Batch, v *view, open []try) ([]try, error) {
 	var txns []Txn
 	sent := open[:0]
-	// The transactions share two arrays, which spares the allocator in a storm.
+	// Each transaction is gathered in the same scratch space, and then moved to arrays that they share.
 	var conditions []Condition
 	var writes []Write
 	tx := new(Tx)
 	for n, t := range open {
-		if cap(writes) < 8 {
-			room := min(len(open)-n, 32)
-			conditions, writes = make([]Condition, 0, 3*room), make([]Write, 0, 8*room)
-		}
+		scratch := tx.txn
 		*tx = Tx{ClaimLeft: t.claimLeft, txn: NewTxn(), view: v}
-		tx.txn.If, tx.txn.Writes = conditions, writes
+		tx.txn.If, tx.txn.Writes = scratch.If[:0], scratch.Writes[:0]
 		batch.Decide(t.index, tx)
 		if len(tx.txn.Writes) == 0 && len(tx.txn.Claims) == 0 && !tx.guessed {
 			batch.applied(t.index)
 			continue
 		}
-		conditions, writes = tx.txn.If[len(tx.txn.If):], tx.txn.Writes[len(tx.txn.Writes):]
-		txns, sent = append(txns, tx.txn), append(sent, t)
+		txn, left := tx.txn, len(open)-n
+		txn.If, txn.Writes = carve(&conditions, txn.If, left), carve(&writes, txn.Writes, left)
+		txns, sent = append(slices.Grow(txns, left), txn), append(sent, t)
 	}
 	if len(txns) == 0 {
 		return nil, nil
@@ -223,6 +223,17 @@ func commitRound(ctx context.Context, s Store, batch Batch, v *view, open []try)
 		again = append(again, t)
 	}
 	return again, nil
+}
+
+// carve copies items into the front of room. If that is too small, it makes room for some of the like lists to come.
+func carve[T any](room *[]T, items []T, toCome int) []T {
+	if len(*room) < len(items) {
+		*room = make([]T, max(len(items), min(len(items)*toCome, 256)))
+	}
+	n := copy(*room, items)
+	carved := (*room)[:n:n]
+	*room = (*room)[n:]
+	return carved
 }
 
 // Pages yields the records of a kind a page at a time, and stops at an error.

@@ -90,8 +90,8 @@ func (s *State) Fields(c *codec.Codec) {
 	codec.Text(c, &s.Given)
 	codec.Int(c, &s.Digest)
 	for _, field := range [...]*time.Time{
-		&s.StartsAt, &s.FirstHeard, &s.EndsAt, &s.HeardAt, &s.ResolveAt, &s.Due, &s.LastStart, &s.LastEnd,
-		&s.EndToldAt, &s.ToldAt, &s.ClaimUntil, &s.EscalateFrom, &s.EscalateAt,
+		&s.LastStart, &s.StartsAt, &s.FirstHeard, &s.EscalateFrom, &s.ToldAt, &s.HeardAt, &s.LastEnd,
+		&s.EndToldAt, &s.ResolveAt, &s.EscalateAt, &s.ClaimUntil, &s.EndsAt, &s.Due,
 	} {
 		codec.Time(c, field)
 	}

@@ -1,6 +1,7 @@
 package alerts
 
 import (
+	"slices"
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/codec"
@@ -60,7 +61,7 @@ func (e *Event) Fields(c *codec.Codec) {
 func (s *step) record(event Event) {
 	s.flushRepeats()
 	event.At = s.at
-	s.Events = append(s.Events, event)
+	s.Events = append(slices.Grow(s.Events, 2), event)
 }
 
 // repeat counts an input that changed nothing worth an entry of its own.
@@ -78,7 +79,7 @@ func (s *step) repeat(fate Fate) {
 
 func (s *step) flushRepeats() {
 	if s.Alert.Repeats > 0 {
-		was := s.before
+		was := *s.before
 		was.Repeats, was.Repeated = s.Alert.Repeats, s.Alert.Repeated
 		s.Events = append(s.Events, was.RepeatsEvent())
 		s.Alert.Repeats, s.Alert.Repeated = 0, ""

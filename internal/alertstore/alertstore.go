@@ -24,17 +24,15 @@ func StateKey(id alerts.ID) store.Key { return store.Key{Kind: KindState, ID: st
 // BodyKey names an alert's body.
 func BodyKey(id alerts.ID) store.Key { return store.Key{Kind: KindBody, ID: string(id)} }
 
-// Decode makes an alert of its records. A damaged state reads as an unknown
+// Decode reads an alert's records into alert. A damaged state reads as an unknown
 // alert, so that the next word about it is sent rather than refused.
-func Decode(id alerts.ID, state, body []byte) alerts.Alert {
-	alert := alerts.Alert{ID: id}
+func Decode(alert *alerts.Alert, id alerts.ID, state, body []byte) {
+	*alert = alerts.Alert{ID: id}
 	if len(state) > 0 && codec.Decode(state, &alert.State) != nil {
-		return alerts.Alert{ID: id}
-	}
-	if len(body) > 0 && codec.Decode(body, &alert.Body) != nil {
+		alert.State = alerts.State{}
+	} else if len(body) > 0 && codec.Decode(body, &alert.Body) != nil {
 		alert.Body = alerts.Body{}
 	}
-	return alert
 }
 
 // Stored is an alert with the version of its state.
@@ -57,7 +55,8 @@ func Load(ctx context.Context, s store.Store, ids []alerts.ID) ([]Stored, error)
 		}
 		for i, id := range page {
 			state, body := records[2*i], records[2*i+1]
-			loaded = append(loaded, Stored{Decode(id, state.Value, body.Value), state.Version})
+			loaded = append(loaded, Stored{Version: state.Version})
+			Decode(&loaded[len(loaded)-1].Alert, id, state.Value, body.Value)
 		}
 	}
 	return loaded, nil

@@ -20,6 +20,8 @@ type Codec struct {
 	in      string
 	reading bool
 	damaged bool
+	// lastTime is in Unix milliseconds.
+	lastTime int64
 }
 
 // Record is a pointer to a type that lists its fields.
@@ -54,6 +56,10 @@ func (c *Codec) Reading() bool { return c.reading }
 func (c *Codec) number(n uint64) uint64 {
 	if !c.reading {
 		c.out = binary.AppendUvarint(c.out, n)
+		return n
+	}
+	if c.in != "" && c.in[0] < 0x80 {
+		n, c.in = uint64(c.in[0]), c.in[1:]
 		return n
 	}
 	n, used := binary.Uvarint([]byte(c.in[:min(len(c.in), binary.MaxVarintLen64)]))
@@ -102,14 +108,20 @@ func Text[T ~string](c *Codec, field *T) {
 	}
 }
 
-// Time is an instant, kept to the millisecond and read back in UTC.
+// Time is an instant, kept to the millisecond and read back in UTC. It is stored
+// as its distance from the record's last one, so times close together take little room.
 func Time(c *Codec, field *time.Time) {
-	var millis int64
+	var stored uint64 // 0 is the zero time, and the rest is a zigzag number plus one
 	if !field.IsZero() {
-		millis = field.UnixMilli()
+		distance := field.UnixMilli() - c.lastTime
+		stored = uint64(distance<<1^distance>>63) + 1
 	}
-	if Int(c, &millis); c.reading && millis != 0 {
-		*field = time.UnixMilli(millis).UTC()
+	if stored = c.number(stored); stored == 0 {
+		return
+	}
+	stored--
+	if c.lastTime += int64(stored>>1) ^ -int64(stored&1); c.reading {
+		*field = time.UnixMilli(c.lastTime).UTC()
 	}
 }
 

@@ -34,6 +34,8 @@ type round struct {
 	side  *side
 	world alerts.World
 	tx    *store.Tx
+	// was is the alert that the present decision began with.
+	was alerts.Alert
 }
 
 // commit reads, decides and commits a batch in one store. It needs the turn.
@@ -113,7 +115,7 @@ func (rd *round) decide(tx *store.Tx, in *alerts.Input, d *decision) {
 	record := tx.Get(alertstore.StateKey(in.ID))
 	was := rd.recall(tx, in, record)
 	rd.tx, rd.world.ClaimLeft = tx, tx.ClaimLeft
-	*d = decision{Outcome: alerts.Step(was, in, &rd.world), state: record.Value, version: record.Version}
+	*d = decision{Outcome: alerts.Step(*was, in, &rd.world), state: record.Value, version: record.Version}
 	if in.Kind == alerts.Tick {
 		tx.Lazy() // a timer that is lost goes off again
 	}
@@ -136,7 +138,7 @@ func (rd *round) decide(tx *store.Tx, in *alerts.Input, d *decision) {
 		}
 	}
 	if !rd.side.spare {
-		rd.writeMain(tx, in, &was, &d.Outcome)
+		rd.writeMain(tx, in, was, &d.Outcome)
 	}
 	if len(d.Notices) > 0 {
 		d.queued = rd.side.courier.Enqueue(tx, rd.world.Now, &d.Outcome)
@@ -144,15 +146,16 @@ func (rd *round) decide(tx *store.Tx, in *alerts.Input, d *decision) {
 }
 
 // recall returns the alert as the side has it. In an outage that is what this replica remembers.
-func (rd *round) recall(tx *store.Tx, in *alerts.Input, record store.Record) alerts.Alert {
+func (rd *round) recall(tx *store.Tx, in *alerts.Input, record store.Record) *alerts.Alert {
 	var body []byte
 	if !in.Kind.Fires() {
 		body = tx.Peek(alertstore.BodyKey(in.ID)).Value
 	}
-	alert := alertstore.Decode(in.ID, record.Value, body)
+	alert := &rd.was
+	alertstore.Decode(alert, in.ID, record.Value, body)
 	if rd.side.spare && !record.Exists() {
 		if entry, known := rd.Live.Get(in.ID); known {
-			alert = entry.Alert()
+			*alert = entry.Alert()
 		}
 	}
 	if in.Kind.Fires() {

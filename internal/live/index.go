@@ -4,7 +4,6 @@
 package live
 
 import (
-	"bytes"
 	"strings"
 	"sync"
 	"time"
@@ -43,7 +42,11 @@ type Entry struct {
 }
 
 // State returns the alert's state as this replica last saw it.
-func (e *Entry) State() alerts.State { return alertstore.Decode(e.ID, e.state, nil).State }
+func (e *Entry) State() alerts.State {
+	var alert alerts.Alert
+	alertstore.Decode(&alert, e.ID, e.state, nil)
+	return alert.State
+}
 
 // Alert returns the alert as far as it is remembered: its state, its labels and the start of its summary.
 func (e *Entry) Alert() alerts.Alert {
@@ -107,7 +110,7 @@ func (x *Index) Put(alert *alerts.Alert, state []byte, version store.Version) {
 		}
 		e = x.add(alert)
 	}
-	e.generation, e.version, e.state = x.generation, version, bytes.Clone(state)
+	e.generation, e.version, e.state = x.generation, version, state
 	e.startsAt, e.ackUntil, e.newsDue = millis(alert.StartsAt), millis(alert.Ack.Until), millis(alert.NewsDue())
 	switch held := alert.Held.Kind != alerts.NotMuted; {
 	case held && !e.held:

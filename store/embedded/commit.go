@@ -108,7 +108,7 @@ func (s *state) judge(txn *store.Txn, now int64) (result store.Result, repeated 
 func (s *Store) write(w *store.Write, id store.Version) {
 	switch w.Op {
 	case store.OpPut:
-		s.change(change{code: codePut, key: w.Key, version: id, value: w.Value})
+		s.change(change{code: codePut, key: w.Key, version: id, value: w.Value, given: true})
 	case store.OpDelete:
 		s.change(change{code: codeDelete, key: w.Key})
 	case store.OpAppend:

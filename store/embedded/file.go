@@ -25,7 +25,7 @@ var (
 )
 
 // residentLimit is how much of the mapped file may be read before it is let go of.
-const residentLimit = 16 << 20
+const residentLimit = 4 << 20
 
 var errBroken = errors.New("an earlier access to it failed")
 

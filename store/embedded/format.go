@@ -23,6 +23,8 @@ type change struct {
 	n       int64
 	version store.Version
 	value   []byte
+	// given says that value is a caller's, and no part of a segment that it would keep in memory.
+	given bool
 }
 
 type code byte

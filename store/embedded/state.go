@@ -101,6 +101,8 @@ func newValue(c change, at place) value {
 	switch {
 	case at.segment == 0:
 		return value{held: c.value}
+	case c.code == codePut && c.given && cap(c.value) <= smallValue:
+		return value{held: c.value, place: at}
 	case c.code == codePut && len(c.value) <= smallValue:
 		return value{held: bytes.Clone(c.value), place: at}
 	default:
