@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -146,14 +147,19 @@ func (r *Runner) record(t *turn, record Record, output string) {
 		level := slog.LevelWarn
 		switch record.Outcome {
 		case Succeeded:
-			level = slog.LevelDebug
+			if level = slog.LevelDebug; r.successLogs.Allow() {
+				level = slog.LevelInfo
+			}
 		case Skipped, Cancelled:
 			level = slog.LevelInfo
 		default:
 		}
 		if ctx := context.Background(); r.core.Log.Enabled(ctx, level) {
-			r.core.Log.Log(ctx, level, "job "+string(record.Outcome), "job", name, "window", record.Window,
-				"attempt", record.Attempt, "seconds", record.DurationSeconds, "reason", record.Reason)
+			attrs := []any{"job", name, "window", record.Window, "attempt", record.Attempt, "seconds", math.Round(record.DurationSeconds*1000) / 1000}
+			if record.Reason != "" {
+				attrs = append(attrs, "reason", record.Reason)
+			}
+			r.core.Log.Log(ctx, level, "job "+string(record.Outcome), attrs...)
 		}
 	})
 }

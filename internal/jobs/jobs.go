@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/belfry-alerts/belfry/internal/runner"
 	"github.com/belfry-alerts/belfry/rules"
 	"github.com/belfry-alerts/belfry/scheduler"
@@ -24,6 +26,8 @@ type turn = runner.Turn[*state]
 type Runner struct {
 	core    *runner.Core[*state]
 	metrics metrics
+	// successLogs keeps thousands of jobs from filling the log with good news.
+	successLogs *rate.Limiter
 
 	mu   sync.RWMutex
 	jobs map[string]*job
@@ -44,7 +48,7 @@ type job struct {
 
 // New returns a Runner with no jobs.
 func New(opts Options) *Runner {
-	r := &Runner{metrics: newMetrics(opts.Metrics), running: map[uint64]*execution{}}
+	r := &Runner{metrics: newMetrics(opts.Metrics), running: map[uint64]*execution{}, successLogs: rate.NewLimiter(10, 50)}
 	r.core = runner.New(opts, runner.Kind[*state]{
 		Name:    "job",
 		New:     func() *state { return new(state) },
