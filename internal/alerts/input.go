@@ -40,6 +40,10 @@ const (
 	FromBelfry                   // about Belfry itself; fires until it is well
 )
 
+func (o Origin) String() string {
+	return [...]string{"sender", "prometheus", "watch", "belfry"}[min(o, FromBelfry)]
+}
+
 // The labels that name the job, check or heartbeat behind a FromWatch alert. Its
 // Key has exactly one of them, and the alert resolves when that leaves the rules.
 const (

@@ -24,8 +24,10 @@ type Alert struct {
 	Description string            `json:"description,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 	URL         string            `json:"url,omitempty"`
-	StartsAt    time.Time         `json:"starts_at,omitzero"`
-	LastHeard   time.Time         `json:"last_heard"`
+	// Origin is sender, prometheus, watch or belfry.
+	Origin    string    `json:"origin"`
+	StartsAt  time.Time `json:"starts_at,omitzero"`
+	LastHeard time.Time `json:"last_heard"`
 	// EndsAt is when it ended or, while it fires, when it ends unless it is heard again.
 	EndsAt time.Time `json:"ends_at,omitzero"`
 	// Told names the notifiers for which this occurrence was queued.
@@ -125,7 +127,7 @@ func parseMatch(text string) (labels.Matchers, error) {
 
 func (d *Desk) show(a *alerts.Alert, now time.Time) Alert {
 	shown := Alert{
-		ID: a.ID, Name: a.Name(), Status: a.Phase.String(), Priority: a.Priority, Labels: a.Labels.Map(),
+		ID: a.ID, Name: a.Name(), Status: a.Phase.String(), Origin: a.Origin.String(), Priority: a.Priority, Labels: a.Labels.Map(),
 		Summary: a.Summary, Description: a.Description, Annotations: a.Annotations.Map(), URL: a.URL,
 		StartsAt: a.StartsAt, LastHeard: a.HeardAt, EndsAt: cmp.Or(a.ResolveAt, a.EndsAt),
 	}
