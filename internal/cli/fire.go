@@ -14,6 +14,7 @@ import (
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/api"
 	"github.com/belfry-alerts/belfry/internal/client"
+	"github.com/belfry-alerts/belfry/internal/desk"
 	"github.com/belfry-alerts/belfry/internal/intake"
 	"github.com/belfry-alerts/belfry/plugins"
 )
@@ -99,31 +100,38 @@ If that alert is not firing, nothing happens and the exit code is 0, so a script
 }
 
 func (s *session) resolve(ctx context.Context, alert intake.Alert) error {
-	var meant alerts.ID
 	if len(alert.Labels) == 0 {
 		found, err := s.alertIfID(ctx, alert.Name)
 		if err != nil {
 			return err
 		}
 		if found != nil {
-			meant, alert.Name, alert.Labels = found.ID, found.Name, found.Labels
-			alert.Priority = cmp.Or(alert.Priority, string(found.Priority)) // its rule may match on that
+			return s.resolveFound(ctx, alert, found)
 		}
 	}
 	receipt, err := s.post(ctx, alert)
-	switch {
-	case err != nil:
-		return err
-	case meant != "" && receipt.ID != meant:
-		return fmt.Errorf("%s still fires, since only its source can end it; `belfry ack` or `belfry silence` quiets it", meant)
-	case receipt.Fate == alerts.FateNotFiring:
+	if err == nil && receipt.Fate == alerts.FateNotFiring {
 		// Only a hint, which a token that cannot read goes without.
 		if near, err := s.alertsNamed(ctx, alert.Name, alert.Labels, firingOnly); err == nil && len(near.Items) > 0 {
 			s.errs.line("These have more labels, and still fire:")
 			s.errs.table(alertList.table(near.Items))
 		}
 	}
-	return nil
+	return err
+}
+
+func (s *session) resolveFound(ctx context.Context, alert intake.Alert, found *desk.Alert) error {
+	// Others have keys of their own, so a post with their labels could end another alert.
+	if found.Origin != alerts.FromSender.String() {
+		return fmt.Errorf("%s was not raised by a post to /v1/alerts, so only its source can end it; `belfry ack` or `belfry silence` quiets it", found.ID)
+	}
+	alert.Name, alert.Labels = found.Name, found.Labels
+	alert.Priority = cmp.Or(alert.Priority, string(found.Priority)) // its rule may match on that
+	receipt, err := s.post(ctx, alert)
+	if err == nil && receipt.ID != found.ID {
+		err = fmt.Errorf("%s still fires, since the rules now give its labels another key", found.ID)
+	}
+	return err
 }
 
 func (s *session) post(ctx context.Context, alert intake.Alert) (api.Receipt, error) {

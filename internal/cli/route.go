@@ -46,9 +46,8 @@ func (a *app) routeCommand() *cobra.Command {
 			// Prometheus keeps moving the end for as long as the alert fires.
 			in.Kind, in.Origin, in.EndsAt = alerts.Refresh, alerts.FromPrometheus, now.AddDate(100, 0, 0)
 		}
-		return a.withRules(cmd, path, rules.Options{NoSecrets: true}, func(r *rules.Rules) error {
+		return a.lookAtRules(cmd, path, func(r *rules.Rules) {
 			a.out.table(explain(&in, &alerts.World{Now: now.In(r.Timezone), Rules: r, Facts: unhindered{}}))
-			return nil
 		})
 	}
 	return cmd

@@ -33,7 +33,7 @@ func (a *app) scheduleCommand() *cobra.Command {
 			if count < 1 || count > maxForecast {
 				return errors.New("--count takes a number from 1 to 1000")
 			}
-			return a.withRules(cmd, args, rules.Options{NoSecrets: true}, func(r *rules.Rules) error {
+			return a.lookAtRules(cmd, args, func(r *rules.Rules) {
 				f := forecast{r.Timezone, cmp.Or(from.Time, time.Now()), count}
 				a.out.line("From %s. The rules' zone is %s.", f.stamp(f.from.In(f.zone)), f.zone)
 				a.out.section(f.jobs(r.Jobs))
@@ -42,7 +42,6 @@ func (a *app) scheduleCommand() *cobra.Command {
 				if len(r.Jobs)+len(r.Heartbeats)+len(r.Quiet) == 0 {
 					a.out.line("The rules have no jobs, heartbeats or quiet hours.")
 				}
-				return nil
 			})
 		},
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,21 +15,13 @@ import (
 	"github.com/belfry-alerts/belfry/rules"
 )
 
-// errNeedsSecrets reports an entry that was not built, since a secret of its own is missing.
-var errNeedsSecrets = errors.New("it needs a variable or a file that is missing")
-
-// tryCommand makes a command that uses one entry of the rules, and so needs no other's secrets.
+// tryCommand makes a command that uses one entry of the rules.
 func (a *app) tryCommand(cmd *cobra.Command, try func(ctx context.Context, r *rules.Rules, name string) error) *cobra.Command {
 	addRulesFlag(cmd)
 	cmd.Args = arguments(1, 2)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		path, name := args[:len(args)-1], args[len(args)-1]
-		use := func(r *rules.Rules) error { return try(cmd.Context(), r, name) }
-		err := a.withRules(cmd, path, rules.Options{NoSecrets: true}, use)
-		if errors.Is(err, errNeedsSecrets) {
-			err = a.withRules(cmd, path, rules.Options{}, use) // which says what is missing, and where
-		}
-		return err
+		return a.withRules(cmd, path, rules.Options{}, func(r *rules.Rules) error { return try(cmd.Context(), r, name) })
 	}
 	return cmd
 }
@@ -53,11 +44,8 @@ func (a *app) checkCommand() *cobra.Command {
 
 func (a *app) runCheck(ctx context.Context, r *rules.Rules, name string) error {
 	check := r.Check(name)
-	switch {
-	case check == nil:
+	if check == nil {
 		return unknownName("check", name, r.Checks, func(c rules.Check) string { return c.Name })
-	case check.Check == nil:
-		return errNeedsSecrets
 	}
 	ctx, cancel := runner.WithTimeout(ctx, check.Timeout)
 	defer cancel()
@@ -93,11 +81,8 @@ func (a *app) notifyTestCommand() *cobra.Command {
 
 func (a *app) sendSample(ctx context.Context, r *rules.Rules, name string) error {
 	notifier := r.Notifier(name)
-	switch {
-	case notifier == nil:
+	if notifier == nil {
 		return unknownName("notifier", name, r.Notifiers, func(n rules.Notifier) string { return n.Name })
-	case notifier.Sender == nil:
-		return errNeedsSecrets
 	}
 	sample := plugins.Sample()
 	sample.Notifier, sample.ExternalURL = name, r.ExternalURL

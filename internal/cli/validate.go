@@ -62,6 +62,22 @@ func (a *app) withRules(cmd *cobra.Command, args []string, opts rules.Options, u
 	return use(loaded.Rules)
 }
 
+// lookAtRules is withRules for a command that can do without secrets, and says so if it must.
+func (a *app) lookAtRules(cmd *cobra.Command, args []string, look func(*rules.Rules)) error {
+	err := a.withRules(cmd, args, rules.Options{}, func(r *rules.Rules) error {
+		look(r)
+		return nil
+	})
+	if _, refused := errors.AsType[rules.Problems](err); !refused {
+		return err
+	}
+	return a.withRules(cmd, args, rules.Options{NoSecrets: true}, func(r *rules.Rules) error {
+		look(r)
+		a.errs.line("Values that need a missing variable or file were left out; `belfry validate` names them.")
+		return nil
+	})
+}
+
 func (a *app) validateCommand() *cobra.Command {
 	var opts rules.Options
 	cmd := &cobra.Command{
