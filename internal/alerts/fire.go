@@ -78,6 +78,7 @@ func (s *step) takeContent() {
 	if !a.Origin.isOwn() {
 		a.Origin = in.Origin
 	}
+	a.Key = cmp.Or(in.Key, a.Key)
 	if in.Overflow {
 		a.Overflow++
 		a.Summary = fmt.Sprintf("More than %d alerts named %s are firing. This one stands for the %d posts past that, and has the labels of the last.",

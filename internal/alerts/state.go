@@ -36,6 +36,8 @@ type State struct {
 	Given plugins.Priority
 	// Digest is the hash of the stored Body.
 	Digest uint64
+	// Key is the Input.Key of one of Belfry's own alerts.
+	Key labels.Set
 
 	// StartsAt is when this occurrence began by its sender's word, and FirstHeard
 	// is when Belfry learnt of it.
@@ -89,6 +91,7 @@ func (s *State) Fields(c *codec.Codec) {
 	codec.Text(c, &s.Priority)
 	codec.Text(c, &s.Given)
 	codec.Int(c, &s.Digest)
+	LabelsField(c, &s.Key)
 	for _, field := range [...]*time.Time{
 		&s.LastStart, &s.StartsAt, &s.FirstHeard, &s.EscalateFrom, &s.ToldAt, &s.HeardAt, &s.LastEnd,
 		&s.EndToldAt, &s.ResolveAt, &s.EscalateAt, &s.ClaimUntil, &s.EndsAt, &s.Due,

@@ -133,11 +133,14 @@ func (rd *round) decide(tx *store.Tx, in *alerts.Input, d *decision) {
 	if state := codec.Encode(&d.Alert.State); !bytes.Equal(state, record.Value) {
 		d.state, d.version = state, tx.ID()
 		tx.Write(store.Put(record.Key, state))
-		if d.Alert.Digest != was.Digest || rd.side.spare {
+		if d.Alert.Digest != was.Digest || rd.side.spare || !record.Exists() {
 			tx.Write(store.Put(alertstore.BodyKey(in.ID), codec.Encode(&d.Alert.Body)))
 		}
 	}
 	if !rd.side.spare {
+		if !record.Exists() {
+			was.State = alerts.State{}
+		}
 		rd.writeMain(tx, in, was, &d.Outcome)
 	}
 	if len(d.Notices) > 0 {
@@ -145,7 +148,7 @@ func (rd *round) decide(tx *store.Tx, in *alerts.Input, d *decision) {
 	}
 }
 
-// recall returns the alert as the side has it. In an outage that is what this replica remembers.
+// recall returns the alert as the side has it, or else as this replica remembers it.
 func (rd *round) recall(tx *store.Tx, in *alerts.Input, record store.Record) *alerts.Alert {
 	var body []byte
 	if !in.Kind.Fires() {
@@ -153,15 +156,31 @@ func (rd *round) recall(tx *store.Tx, in *alerts.Input, record store.Record) *al
 	}
 	alert := &rd.was
 	alertstore.Decode(alert, in.ID, record.Value, body)
-	if rd.side.spare && !record.Exists() {
-		if entry, known := rd.Live.Get(in.ID); known {
-			*alert = entry.Alert()
-		}
+	if !record.Exists() {
+		rd.recallFromMemory(alert, in)
 	}
 	if in.Kind.Fires() {
 		alert.Body = in.Body
 	}
 	return alert
+}
+
+func (rd *round) recallFromMemory(alert *alerts.Alert, in *alerts.Input) {
+	entry, known := rd.Live.Get(in.ID)
+	if !known {
+		return
+	}
+	switch remembered := entry.Alert(); {
+	case rd.side.spare:
+		*alert = remembered
+	case remembered.Phase == alerts.Firing && (in.At.IsZero() || remembered.FirstHeard.Before(in.At)):
+		// The store has lost it. Those who heard of it are still owed its end, but
+		// the memory may be out of date, so it holds no fresh input back.
+		if *alert = remembered; in.At.IsZero() {
+			alert.ClaimUntil, alert.Ack, alert.Versioned = rd.world.Now, alerts.Ack{}, false
+		}
+		alert.Digest = 0 // the memory has only part of the body
+	}
 }
 
 // writeMain adds what only the main store keeps: claims, timers, timelines, and word to other replicas.

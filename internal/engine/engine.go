@@ -43,7 +43,7 @@ type Options struct {
 	Local store.Store
 	// Console is the notifier of last resort.
 	Console plugins.Notifier
-	// Replayed, if set, is shown each input that is replayed after an outage. It must not block.
+	// Replayed, if set, is shown each input that is replayed or put back after an outage. It must not block.
 	Replayed func(alerts.Input)
 	Redact   func(string) string
 	Log      *slog.Logger

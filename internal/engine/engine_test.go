@@ -265,3 +265,19 @@ func TestPagesCoverEveryAlertOnceFromAReplicaThatJustStarted(t *testing.T) {
 		assert.Equal(r.t, inputs[77].ID, found[0].ID)
 	})
 }
+
+func TestAResolveStillGoesOutAfterTheStoreHasLostEverything(t *testing.T) {
+	run(t, oneNotifier, func(r *rig) {
+		a := r.replica()
+		a.say(input(alerts.Raise, "InOutage", 0), input(alerts.Raise, "AtOnce", 0), input(alerts.Raise, "Later", 0), input(alerts.Raise, "Again", 0))
+		r.after(time.Second)
+		r.shared.away.Store(true)
+		a.say(input(alerts.Resolve, "InOutage", 0))
+		r.shared.empty()
+		r.shared.away.Store(false)
+		a.say(input(alerts.Resolve, "AtOnce", 0))
+		assert.ElementsMatch(r.t, []string{"ops InOutage resolved", "ops AtOnce resolved"}, words(r.after(time.Minute)))
+		r.replica().say(input(alerts.Resolve, "Later", 0), input(alerts.Raise, "Again", 0))
+		assert.ElementsMatch(r.t, []string{"ops Later resolved", "ops Again firing"}, words(r.after(time.Minute)))
+	})
+}

@@ -27,11 +27,20 @@ import (
 
 var errAway = errors.New("the store is away")
 
-// switchable is a store that can be taken away.
+// switchable is a store that can be taken away or emptied. The embedded one gives only the clock.
 type switchable struct {
 	store.Store
+	data atomic.Pointer[embedded.Store]
 	away atomic.Bool
 }
+
+func newSwitchable() *switchable {
+	s := &switchable{Store: embedded.InMemory()}
+	s.empty()
+	return s
+}
+
+func (s *switchable) empty() { s.data.Store(embedded.InMemory()) }
 
 func unlessAway[T any](s *switchable, call func() (T, error)) (none T, err error) {
 	if s.away.Load() {
@@ -41,15 +50,31 @@ func unlessAway[T any](s *switchable, call func() (T, error)) (none T, err error
 }
 
 func (s *switchable) Read(ctx context.Context, keys []store.Key) ([]store.Record, error) {
-	return unlessAway(s, func() ([]store.Record, error) { return s.Store.Read(ctx, keys) })
+	return unlessAway(s, func() ([]store.Record, error) { return s.data.Load().Read(ctx, keys) })
 }
 
 func (s *switchable) Commit(ctx context.Context, txns []store.Txn) ([]store.Result, error) {
-	return unlessAway(s, func() ([]store.Result, error) { return s.Store.Commit(ctx, txns) })
+	return unlessAway(s, func() ([]store.Result, error) { return s.data.Load().Commit(ctx, txns) })
 }
 
 func (s *switchable) Take(ctx context.Context, wants []store.Want, hold time.Duration) ([]store.Taken, error) {
-	return unlessAway(s, func() ([]store.Taken, error) { return s.Store.Take(ctx, wants, hold) })
+	return unlessAway(s, func() ([]store.Taken, error) { return s.data.Load().Take(ctx, wants, hold) })
+}
+
+func (s *switchable) ReadLog(ctx context.Context, key store.Key, first, last int) ([][]byte, error) {
+	return s.data.Load().ReadLog(ctx, key, first, last)
+}
+
+func (s *switchable) Queues(ctx context.Context) ([]store.Queue, error) {
+	return s.data.Load().Queues(ctx)
+}
+
+func (s *switchable) Scan(ctx context.Context, kind, cursor string, limit int) ([]store.Record, string, error) {
+	return s.data.Load().Scan(ctx, kind, cursor, limit)
+}
+
+func (s *switchable) Changes(ctx context.Context, cursor string) (store.Feed, error) {
+	return s.data.Load().Changes(ctx, cursor)
 }
 
 func (s *switchable) Close() error { return nil }
@@ -68,7 +93,7 @@ type rig struct {
 
 func run(t *testing.T, rulesText string, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, shared: &switchable{Store: embedded.InMemory()}}
+		r := &rig{t: t, shared: newSwitchable()}
 		receiver := plugins.NewNotifierType(plugins.Info{Name: "test"}, struct{}{}, func(struct{}, plugins.Config) (plugins.Notifier, error) { return r, nil })
 		limited := receiver
 		limited.Name, limited.PerSecond = "limited", 1
@@ -132,7 +157,7 @@ type replica struct {
 
 func (r *rig) replica() replica {
 	log, metrics := slog.New(slog.DiscardHandler), prometheus.NewRegistry()
-	guard, disk := claims.NewGuard(r.shared, claims.GuardOptions{}), &switchable{Store: embedded.InMemory()}
+	guard, disk := claims.NewGuard(r.shared, claims.GuardOptions{}), newSwitchable()
 	e, err := engine.New(r.t.Context(), engine.Options{Shared: guard, Local: disk, Console: r, Redact: func(s string) string { return s }, Log: log, Metrics: metrics})
 	require.NoError(r.t, err)
 	e.SetRules(r.rules)

@@ -184,15 +184,18 @@ func (x *Index) BeginReload() {
 	x.generation++
 }
 
-// EndReload forgets the alerts that were not put since BeginReload.
-func (x *Index) EndReload() {
+// EndReload returns the firing alerts that were not put since BeginReload, and forgets the other such.
+func (x *Index) EndReload() (missing []alerts.ID) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, e := range x.entries {
-		if e.generation != x.generation {
+		if e.generation != x.generation && e.Phase == alerts.Firing {
+			missing = append(missing, e.ID)
+		} else if e.generation != x.generation {
 			x.remove(e)
 		}
 	}
+	return missing
 }
 
 // Get returns a copy of an alert's entry.
