@@ -22,6 +22,9 @@ func (s *step) fire() {
 		s.record(Event{Kind: EventFiredAgain})
 	}
 	s.takeContent()
+	if a.Owed == plugins.ReasonPriorityRose && !a.Priority.Above(a.ToldPriority) {
+		a.Owed = "" // it fell back while it was muted
+	}
 
 	switch {
 	case a.ToldPriority != "" && a.Priority.Above(a.ToldPriority):

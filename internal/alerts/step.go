@@ -111,7 +111,13 @@ func Step(alert Alert, in *Input, w *World) Outcome {
 	case Tick:
 	}
 	if s.Alert.Phase == Firing {
+		// What was heard before this occurrence began does not tell of it, though it is owed an end.
+		heard := s.heard
+		if s.at.Before(s.Alert.FirstHeard) {
+			s.heard = nil
+		}
 		s.passTime()
+		s.heard = heard
 	}
 	s.adoptHeard()
 	s.Alert.Due = s.nextDue()

@@ -106,7 +106,7 @@ func (s *step) adoptHeard() {
 		switch {
 		case isNew && s.Alert.Phase.Status() == plugins.Resolved:
 			s.Notices = append(s.Notices, Notice{To: to, Reason: endReason(s.Alert.Phase)})
-			s.Alert.EndToldAt = s.w.Now
+			s.endToldAgain(to)
 		case isNew && to.Group != "":
 			s.Notices = append(s.Notices, Notice{To: to})
 		}
@@ -125,8 +125,11 @@ func (s *step) correct() {
 		if s.in.Told == plugins.Firing {
 			s.markTold(to)
 		}
-	case s.at.Before(a.EndToldAt) && slices.Contains(a.Told, to):
-		// The end was queued after this was said.
+		if a.Phase == Firing && to.Group != "" {
+			s.Notices = append(s.Notices, Notice{To: to}) // the group now owes its end
+		}
+	case s.at.Before(a.EndToldAt) && slices.Contains(a.Told, to) && to.Group == "":
+		// The end was queued after this was said. A group may drop that of a member which it never announced.
 	default:
 		s.sendPresentState(plugins.ReasonCorrection)
 	}
@@ -145,6 +148,16 @@ func (s *step) sendPresentState(reason plugins.Reason) {
 		reason = plugins.ReasonUnreported
 	}
 	s.send(reason, []Notice{{To: s.in.To}})
+	if s.Alert.Phase.Status() == plugins.Resolved {
+		s.endToldAgain(s.in.To)
+	}
+}
+
+// endToldAgain keeps it true that the end was queued at EndToldAt for all in Told.
+func (s *step) endToldAgain(to Destination) {
+	if a := &s.Alert; !a.EndToldAt.Equal(s.w.Now) {
+		a.Told, a.EndToldAt = []Destination{to}, s.w.Now
+	}
 }
 
 func (s *step) acknowledge() {

@@ -16,7 +16,7 @@ import (
 const (
 	leaseLength = 3 * time.Second
 	renewAfter  = time.Second
-	// recordLinger lets the sends that end close together share one commit.
+	// recordLinger is the least time between two commits, so that sends which end close together share one.
 	recordLinger = 5 * time.Millisecond
 	recordBatch  = 512
 )
@@ -83,12 +83,8 @@ func (c *Courier) Start(queued Queued) {
 	for _, held := range queued.leases {
 		c.mu.Lock()
 		c.held[held] = struct{}{}
-		first := len(c.held) == 1
 		c.mu.Unlock()
 		c.d.outlet(held.notifier).add(held)
-		if first {
-			c.recordNow.Wake()
-		}
 	}
 	if queued.unleased {
 		c.pollNow.Wake()
@@ -116,21 +112,23 @@ func (c *Courier) isBusy() bool {
 
 // Record is the loop that writes down what came of each send, and renews the leases.
 func (c *Courier) Record(ctx context.Context, beat func()) error {
-	var lastRenewal time.Time
+	var lastRenewal, lastRecord time.Time
 	for {
 		beat()
-		pause := 5 * time.Second
+		pause := renewAfter // a lease that is taken meanwhile still has a third of its time when it is renewed
 		if c.isBusy() || c.away.Load() {
 			pause = renewAfter / 4
 		}
-		if !c.recordNow.Sleep(ctx, pause) || !wake.Sleep(ctx, recordLinger) {
+		if !c.recordNow.Sleep(ctx, pause) || !wake.Sleep(ctx, recordLinger-time.Since(lastRecord)) {
 			return nil
 		}
 		if time.Since(lastRenewal) >= renewAfter/4 {
 			lastRenewal = time.Now()
 			c.renew(ctx)
 		}
-		c.recordFinished(ctx)
+		if c.recordFinished(ctx) {
+			lastRecord = time.Now()
+		}
 	}
 }
 
@@ -165,12 +163,15 @@ func (c *Courier) renew(ctx context.Context) {
 	})
 }
 
-func (c *Courier) recordFinished(ctx context.Context) {
+// recordFinished reports whether there was anything to record.
+func (c *Courier) recordFinished(ctx context.Context) bool {
 	c.mu.Lock()
 	batch := slices.Clone(c.finished[:min(len(c.finished), recordBatch)])
 	c.mu.Unlock()
 	if c.spare {
 		c.report(ctx, batch)
+	} else if c.correctStaleEnds(ctx, batch) != nil {
+		return true
 	}
 	recorded, lost := make([]bool, len(batch)), make([]bool, len(batch))
 	err := c.update(ctx, len(batch), recordsOf(batch), func(i int, w *work) {
@@ -205,19 +206,22 @@ func (c *Courier) recordFinished(ctx context.Context) {
 	if more && err == nil {
 		c.recordNow.Wake()
 	}
+	return len(batch) > 0
 }
 
 // report tells the engine of sends that may have come out of order, so that it
-// can make the last word true. A send that failed may have arrived all the same,
-// but then the lane's next try reports it.
+// can make the last word true. A send that got no answer may have arrived all the
+// same. In a spare store the lane's next try reports it, but a lost lease has none.
 func (c *Courier) report(ctx context.Context, leases []*lease) {
 	var said []alerts.Input
 	for _, held := range leases {
-		if held.attempt.verdict != sent || held.attempt.reported {
+		if a := &held.attempt; a.reported || a.verdict != sent && (c.spare || !a.unanswered) {
 			continue
 		}
 		held.attempt.reported = true
-		c.d.couriers[0].ledger.paidByHeir(held.entry.id)
+		if c.spare {
+			c.d.couriers[0].ledger.paidByHeir(held.entry.id)
+		}
 		to := alerts.Destination{Notifier: held.notifier}
 		if held.entry.grouped {
 			to.Group = held.subject
@@ -226,6 +230,10 @@ func (c *Courier) report(ctx context.Context, leases []*lease) {
 			said = append(said, alerts.Input{Kind: alerts.Said, ID: m.id, To: to, Told: m.phase.Status()})
 		}
 	}
+	c.say(ctx, said)
+}
+
+func (c *Courier) say(ctx context.Context, said []alerts.Input) {
 	if len(said) > 0 {
 		if _, err := c.d.Engine.Apply(ctx, said); err != nil {
 			c.d.Log.Warn("could not keep a record of sends", "sends", len(said), "error", err)

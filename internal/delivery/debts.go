@@ -123,10 +123,16 @@ func (c *Courier) bequeath(ctx context.Context) {
 
 func (c *Courier) inherit(ctx context.Context, debts []debt) error {
 	return c.update(ctx, len(debts), nil, func(i int, w *work) {
+		// Each store has its own clock.
+		shift := w.now.Sub(c.d.couriers[0].store.Now())
 		if d := debts[i]; d.entry != nil {
-			c.push(w, d.at, *d.entry)
+			e := *d.entry
+			e.queuedAt = e.queuedAt.Add(shift)
+			c.push(w, d.at, e)
 		} else {
-			c.join(w, d.at, *d.change)
+			ch := *d.change
+			ch.at = ch.at.Add(shift)
+			c.join(w, d.at, ch)
 		}
 	}, nil)
 }
@@ -141,7 +147,8 @@ func (c *Courier) dropDischarged(ctx context.Context) {
 	for page := range slices.Chunk(debts, recordBatch) {
 		// If this fails they are sent again, with the same idempotency key.
 		_ = c.update(ctx, len(page), nil, func(i int, w *work) {
-			if l := getLane(w.tx, page[i].at); l.holds(page[i].entry.id) && !l.leased(w.now) {
+			// Behind an unsent entry it stays, or that older one would have the last word.
+			if l := getLane(w.tx, page[i].at); len(l.entries) > 0 && l.entries[0].id == page[i].entry.id && !l.leased(w.now) {
 				l.pop(page[i].entry)
 				l.clearFailures()
 				l.save(w.tx, w.now)

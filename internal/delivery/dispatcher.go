@@ -25,7 +25,7 @@ import (
 // Engine is what delivery needs of the engine.
 type Engine interface {
 	alerts.Sink
-	IsMuted(alert *alerts.Alert) bool
+	MuteOf(alert *alerts.Alert) alerts.Mute
 }
 
 // Options configures a Dispatcher.

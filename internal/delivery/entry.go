@@ -39,6 +39,18 @@ func memberOf(a *alerts.Alert) member {
 
 func (m *member) ended() bool { return m.phase.Status() == plugins.Resolved }
 
+// rank puts bad news before good, and both before the members that are only listed.
+func (m *member) rank() int {
+	switch {
+	case !m.news:
+		return 2
+	case m.ended():
+		return 1
+	default:
+		return 0
+	}
+}
+
 func (m *member) Fields(c *codec.Codec) {
 	codec.Text(c, &m.id)
 	codec.Int(c, &m.phase)

@@ -46,6 +46,7 @@ func (c *Courier) flushGroup(ctx context.Context, at address) error {
 		return err
 	}
 	now := c.store.Now()
+	muted := g.newlyMuted(now, present)
 	entries := g.flush(now, present)
 	if c.spare {
 		// What follows the announcement is for the main store's group to tell.
@@ -56,10 +57,22 @@ func (c *Courier) flushGroup(ctx context.Context, at address) error {
 			return // another replica has flushed it
 		}
 		w.tx.Write(store.Put(key, codec.Encode(g)), store.DropLog(key, len(inbox)), store.Schedule(queue, key.ID, g.nextLook(now)))
+		w.tx.Write(muted...)
 		for _, e := range entries {
 			c.push(w, at, e)
 		}
 	}, nil)
+}
+
+// newlyMuted returns the timeline entries for the members that are found muted before they were announced.
+func (g *group) newlyMuted(now time.Time, present map[alerts.ID]presence) (writes []store.Write) {
+	for _, s := range g.seats {
+		if p := present[s.id]; p.muted() && !s.announced && !s.hidden {
+			event := alerts.Event{At: now, Kind: alerts.EventMuted, Mute: p.mute.Kind, Who: p.mute.By, Text: p.mute.Note, Until: p.mute.Until}
+			writes = append(writes, alertstore.Record(s.id, &event))
+		}
+	}
+	return writes
 }
 
 func decodeGroup(record store.Record) *group {
@@ -86,7 +99,7 @@ func (c *Courier) presence(ctx context.Context, g *group) (map[alerts.ID]presenc
 		}
 		for i := range loaded {
 			a := &loaded[i].Alert
-			present[a.ID] = presence{firing: a.Phase == alerts.Firing, muted: c.d.Engine.IsMuted(a)}
+			present[a.ID] = presence{firing: a.Phase == alerts.Firing, mute: c.d.Engine.MuteOf(a)}
 		}
 	}
 	return present, nil

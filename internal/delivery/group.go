@@ -104,6 +104,8 @@ func (g *group) absorb(changes []change) {
 func (g *group) note(s *seat, ch change) {
 	wasEnded := s.id != "" && s.ended()
 	s.member = ch.member
+	// Both say that the notifier has heard of it, if not from this group.
+	s.announced = s.announced || ch.reason == plugins.ReasonCorrection || ch.reason == "" && ch.phase == alerts.Firing
 	switch {
 	case ch.reason == plugins.ReasonReminder && s.announced && !wasEnded:
 		g.stillReported = true
@@ -115,14 +117,19 @@ func (g *group) note(s *seat, ch change) {
 }
 
 // presence is how a member with news stands at the time of a flush.
-type presence struct{ firing, muted bool }
+type presence struct {
+	firing bool
+	mute   alerts.Mute
+}
+
+func (p presence) muted() bool { return p.mute.Kind != alerts.NotMuted }
 
 // flush returns the entries that are due.
 func (g *group) flush(now time.Time, present map[alerts.ID]presence) (entries []entry) {
 	due := !now.Before(g.notBefore)
 	for i := range g.seats {
 		s := &g.seats[i]
-		muted := !s.announced && present[s.id].muted
+		muted := !s.announced && present[s.id].muted()
 		due = due || s.hidden && !muted
 		s.hidden = muted && (s.hidden || !now.Before(g.notBefore))
 	}
@@ -171,7 +178,7 @@ func (g *group) compose(now time.Time, present map[alerts.ID]presence) (entry, b
 func (s *seat) speak(p presence) (told member, reason plugins.Reason, stays bool) {
 	told = s.member
 	switch {
-	case !s.announced && p.muted:
+	case !s.announced && p.muted():
 		s.hidden = true
 		return told, "", s.phase == alerts.Firing
 	case s.ended() && (!s.announced || p.firing):

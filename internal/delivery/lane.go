@@ -166,13 +166,28 @@ func (l *lane) push(e entry) {
 	if len(l.entries) <= limit {
 		return
 	}
-	// The first entry may be on its way, and a P0 goes only if all the middle ones are.
+	// The first entry may be on its way.
 	victim := len(l.entries) / 2
-	for i := 1; i < len(l.entries)-1 && l.entries[victim].priority() == plugins.P0; i++ {
-		victim = i
+	for i := 1; i < len(l.entries)-1; i++ {
+		if l.foldCost(i) < l.foldCost(victim) {
+			victim = i
+		}
 	}
 	l.entries[victim+1].absorb(&l.entries[victim])
 	l.entries = slices.Delete(l.entries, victim, victim+1)
+}
+
+// foldCost ranks the harm of folding an entry into the next. Bad news inside an
+// end is the worst, since a notifier may have opted out of ends. Then comes a P0.
+func (l *lane) foldCost(i int) int {
+	switch e := &l.entries[i]; {
+	case e.status() == plugins.Firing && l.entries[i+1].status() == plugins.Resolved:
+		return 2
+	case e.priority() == plugins.P0:
+		return 1
+	default:
+		return 0
+	}
 }
 
 func (l *lane) holds(entryID uint64) bool {

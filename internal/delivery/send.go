@@ -57,7 +57,7 @@ func (o *outlet) send(held *lease) attempt {
 		o.metrics.sent.Inc()
 		return attempt{verdict: sent, receipt: receipt.State}
 	case o.d.sends.Err() != nil:
-		return attempt{}
+		return attempt{unanswered: true}
 	case ctx.Err() != nil:
 		err = fmt.Errorf("gave no answer in %s", rules.FormatDuration(notifier.Timeout))
 	}
@@ -81,6 +81,7 @@ func (o *outlet) failure(err error) attempt {
 		a.verdict = refused
 		o.metrics.refused.Inc()
 	} else {
+		a.unanswered = true
 		o.metrics.failed.Inc()
 	}
 	return a
@@ -109,6 +110,8 @@ func compose(ctx context.Context, held *lease, members []member, externalURL str
 	}
 	if e.grouped {
 		n.GroupLabels = e.groupLabels.Map()
+		// A message that is cut short must still show the new fault.
+		members = slices.SortedStableFunc(slices.Values(members), func(a, b member) int { return a.rank() - b.rank() })
 	}
 	if externalURL != "" && e.grouped {
 		n.Link = externalURL + "/alerts?match=" + url.QueryEscape(e.groupLabels.String())

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/alertstore"
 	"github.com/belfry-alerts/belfry/plugins"
@@ -41,8 +43,10 @@ type attempt struct {
 	wait    time.Duration
 	// since is when the notifier began to fail, if it did so before this lane was tried.
 	since time.Time
-	// reported says that the engine knows of the send.
-	reported bool
+	// unanswered says that the notifier was called and did not confirm, so the entry may have arrived.
+	unanswered bool
+	// reported says that the engine knows of the send, and compared that it was held against the alerts' states.
+	reported, compared bool
 }
 
 // settle applies an attempt to its lane, and gives up the lease.
@@ -107,7 +111,7 @@ func (c *Courier) fallBack(w *work, l *lane, atOnce bool) {
 	}
 	if atOnce || l.priority() == plugins.P0 || w.now.Sub(l.failingSince) >= fallbackAfter {
 		for i := range l.entries {
-			c.copyTo(w, l, &l.entries[i], notifier.Fallback)
+			c.copyTo(w, l, i, notifier.Fallback)
 		}
 	}
 }
@@ -116,17 +120,21 @@ func (c *Courier) fallBack(w *work, l *lane, atOnce bool) {
 func (c *Courier) finishFallback(w *work, l *lane, done *entry) {
 	if l.fellBackTo != "" && done.endsAny() {
 		if i := slices.IndexFunc(l.entries, func(e entry) bool { return e.id == done.id }); i >= 0 {
-			c.copyTo(w, l, &l.entries[i], l.fellBackTo)
+			c.copyTo(w, l, i, l.fellBackTo)
 		}
 	}
 }
 
-func (c *Courier) copyTo(w *work, l *lane, e *entry, fallback string) {
-	if slices.Contains(e.also, fallback) || e.reason == plugins.ReasonAcknowledged {
+// copyTo gives a fallback one entry, unless it has that or a later one already.
+func (c *Courier) copyTo(w *work, l *lane, index int, fallback string) {
+	e := &l.entries[index]
+	has := func(e entry) bool { return slices.Contains(e.also, fallback) }
+	if slices.ContainsFunc(l.entries[index:], has) || e.reason == plugins.ReasonAcknowledged ||
+		!e.grouped && toldDirectly(w.tx, l.subject, fallback) {
 		return
 	}
 	duplicate := *e
-	duplicate.id, duplicate.queuedAt = rand.Uint64(), w.now
+	duplicate.id, duplicate.queuedAt = e.id^xxhash.Sum64String(fallback), w.now // the same key, whoever copies it
 	duplicate.fallbackFor, duplicate.also = l.notifier, append(slices.Clip(e.also), l.notifier)
 	e.also = append(slices.Clip(e.also), fallback)
 	c.push(w, address{fallback, l.subject}, duplicate)
@@ -134,6 +142,13 @@ func (c *Courier) copyTo(w *work, l *lane, e *entry, fallback string) {
 	if l.fellBackTo = fallback; e.status() == plugins.Resolved {
 		l.fellBackTo = ""
 	}
+}
+
+// toldDirectly reports whether a notifier hears of the alert's latest occurrence anyway, as after an escalation.
+func toldDirectly(tx *store.Tx, id alerts.ID, notifier string) bool {
+	var alert alerts.Alert
+	alertstore.Decode(&alert, id, tx.Get(alertstore.StateKey(id)).Value, nil)
+	return slices.Contains(alert.Told, alerts.Destination{Notifier: notifier})
 }
 
 // note adds an event to the timelines of the alerts that an entry has news about.

@@ -23,7 +23,7 @@ func (e *Engine) Muting(matchable labels.Set, since, now time.Time) alerts.Mute 
 	return e.Live.Inhibition(matchable, since, now)
 }
 
-// IsMuted implements delivery.Engine.
-func (e *Engine) IsMuted(a *alerts.Alert) bool {
-	return e.Muting(alerts.Matchable(a.Labels, a.Priority), a.FirstHeard, e.Now()).Kind != alerts.NotMuted
+// MuteOf implements delivery.Engine.
+func (e *Engine) MuteOf(a *alerts.Alert) alerts.Mute {
+	return e.Muting(alerts.Matchable(a.Labels, a.Priority), a.FirstHeard, e.Now())
 }
