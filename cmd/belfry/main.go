@@ -11,6 +11,7 @@ import (
 )
 
 func main() {
+	process.Conceal()
 	process.AsInit()
 	os.Exit(cli.Main(os.Args[1:]))
 }
