@@ -115,7 +115,7 @@ func (c *Courier) Record(ctx context.Context, beat func()) error {
 	var lastRenewal, lastRecord time.Time
 	for {
 		beat()
-		pause := renewAfter // a lease that is taken meanwhile still has a third of its time when it is renewed
+		pause := renewAfter
 		if c.isBusy() || c.away.Load() {
 			pause = renewAfter / 4
 		}

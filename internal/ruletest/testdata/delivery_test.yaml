@@ -101,15 +101,15 @@ tests:
       - {at: 1m, notifier: hook, result: refuse}
       - {at: 2m, fire: B, labels: {to: hook}}
     expect: [{notify: spare, alert: A}, {at: 2m, notify: spare, alert: B}]
-  - name: a lane keeps ten entries, and the last word is true
+  - name: a lane keeps ten entries, and folds good news before bad
     events:
       - {notifier: ops, result: fail}
       - {fire: A, every: 2s, until: 1m}
       - {at: 1s, resolve: A, every: 2s, until: 61s}
       - {at: 5m, notifier: ops, result: ok}
     expect:
-      - {at: 5m, within: 30s, times: 5}
-      - {at: 5m, within: 30s, status: resolved, times: 5}
+      - {at: 5m, within: 30s, times: 7}
+      - {at: 5m, within: 30s, status: resolved, times: 3}
   - name: a send is retried for a day, and is then a dead letter
     events:
       - {notifier: ops, result: fail}
