@@ -186,6 +186,7 @@ func watchingSections() []section {
 			zoneKey(),
 			key{Name: "grace", Kind: plugins.KindDuration, Default: "5m", Doc: "How late a ping may be."},
 			key{Name: "early", Kind: plugins.KindDuration, Default: "5m", Doc: "How early a ping may be and count for a cron window."},
+			key{Name: "timeout", Kind: kindSpan, Doc: "How long a run may take after /start. Default: one interval, 12h at most, plus the grace."},
 			key{Name: "secret", Kind: plugins.KindString, Secret: true, Doc: "Lets a ping in without a token."},
 		),
 		choices: [][]string{{"every", "cron"}},

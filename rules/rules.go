@@ -182,11 +182,13 @@ type Heartbeat struct {
 	Name string
 	Raises
 	// A heartbeat has Every, counted from the last ping, or a Cron schedule.
-	Every  time.Duration
-	Cron   scheduler.Schedule
-	Grace  time.Duration
-	Early  time.Duration
-	Secret string
+	Every time.Duration
+	Cron  scheduler.Schedule
+	Grace time.Duration
+	Early time.Duration
+	// Timeout is how long a run may take after its start. With 0 it follows from the schedule.
+	Timeout time.Duration
+	Secret  string
 }
 
 // Source is a MongoDB collection into which applications insert alerts.

@@ -105,13 +105,14 @@ func (l *loader) buildHeartbeats() {
 			l.fail(name, "is typed into ping URLs, so it may hold only the letters A to Z, digits and - _ . ~")
 		}
 		l.rules.Heartbeats = append(l.rules.Heartbeats, Heartbeat{
-			Name:   get[string](entry, "name"),
-			Raises: l.raises(entry),
-			Every:  get[time.Duration](entry, "every"),
-			Cron:   l.cron(entry),
-			Grace:  get[time.Duration](entry, "grace"),
-			Early:  get[time.Duration](entry, "early"),
-			Secret: l.credential(entry),
+			Name:    get[string](entry, "name"),
+			Raises:  l.raises(entry),
+			Every:   get[time.Duration](entry, "every"),
+			Cron:    l.cron(entry),
+			Grace:   get[time.Duration](entry, "grace"),
+			Early:   get[time.Duration](entry, "early"),
+			Timeout: get[time.Duration](entry, "timeout"),
+			Secret:  l.credential(entry),
 		})
 	}
 }
