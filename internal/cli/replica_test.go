@@ -43,7 +43,7 @@ func TestErrorsSayWhatToDo(t *testing.T) {
 		"priority:":                  {"fire", "A", "--priority", "high"},
 		"usage: belfry why":          {"why"},
 		"bare number":                {"ack", "A", "--for", "2"},
-		"See `belfry alerts --help`": {"alerts", "--nope"},
+		"see `belfry alerts --help`": {"alerts", "--nope"},
 		"Did you mean this?":         {"alert"},
 	} {
 		message := fails(t, belfrytest.Run(t, nil, args...))
