@@ -15,7 +15,7 @@ import (
 const (
 	maxState = 1 << 20
 	// stateFormat seeds the checksum, so that a state of another layout reads as damaged.
-	stateFormat = 1
+	stateFormat = 2
 )
 
 // memory is what one run hands to the next.

@@ -56,7 +56,7 @@ type Group struct {
 	Lifetime time.Duration
 	// ExpiryMoves says that a position moves past expired messages by itself.
 	ExpiryMoves bool
-	// Paused says that someone has stopped delivery on purpose.
+	// Paused says that messages wait on purpose.
 	Paused bool
 	// Pickup is nil where the broker does not show, to the second, whether
 	// messages are picked up as they come.
@@ -71,6 +71,8 @@ type Pickup struct {
 	Newest string
 	// Busy says that a consumer holds a message which it has not finished.
 	Busy bool
+	// Blind says that a message may be with a handler although Busy is false.
+	Blind bool
 }
 
 // Partition is a group's progress through one ordered part of a queue.

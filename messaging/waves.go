@@ -20,13 +20,18 @@ const (
 	wavesLinger    = 15 * time.Minute
 	// promptsToLearn prompt pickups in a row show a consumer that is pushed to.
 	promptsToLearn = 6
+	// pileUp messages behind one that does not go are more than a handler that keeps up lets gather.
+	pileUp = 5
 )
 
 // waves finds a consumer that leaves messages lying and then takes them all, again and again.
 type waves struct {
 	last sighting
-	// lying is since when the present messages have lain untouched.
+	// lying is since when the present messages have lain untouched, and lay is how many they were then.
 	lying time.Time
+	lay   int64
+	// quick says that a message has been seen to come and go between two glances.
+	quick bool
 	// left is when messages were last seen neglected, until they are all gone,
 	// and arrived is the group's count of that time.
 	left    time.Time
@@ -88,16 +93,26 @@ func (w *waves) observe(now time.Time, group *Group, allowed int64) (again bool)
 	case !w.last.waiting || group.Pickup.Busy:
 		w.lying = time.Time{}
 	case w.lying.IsZero() || w.last.position != before.position:
-		w.lying = now
-	case now.Sub(w.lying) >= neglect:
+		w.lying, w.lay = now, partition.Backlog.N
+	case now.Sub(w.lying) < neglect:
+	case w.mayBeSlowHandler(group):
+		w.prompts = 0
+	default:
 		w.noteNeglect(group)
 		return false
 	}
+	w.quick = w.quick || w.last.showsQuickHandler(before)
 	if w.last.showsPromptPickup(before) {
 		w.notePrompt()
 		return false
 	}
 	return w.quiet < 2 && (!group.Pickup.Busy || w.last.position != before.position)
+}
+
+// mayBeSlowHandler reports whether a handler that takes its time explains the messages that lie.
+func (w *waves) mayBeSlowHandler(group *Group) bool {
+	backlog := group.Partitions[0].Backlog.N
+	return group.Pickup.Blind && !w.quick && (backlog < pileUp || backlog <= w.lay)
 }
 
 // noteDrained counts a wave once everything that lay neglected is gone, and not by expiry.
@@ -146,6 +161,10 @@ func (s sighting) showsPromptPickup(before sighting) bool {
 	return s.at.Sub(before.at) <= 2*neglect && s.newest != before.newest && young && taken
 }
 
+func (s sighting) showsQuickHandler(before sighting) bool {
+	return s.at.Sub(before.at) < neglect && s.newest != before.newest && !s.waiting && !before.waiting
+}
+
 // judge cannot tell a fallback poll from a batch consumer by the waves alone. It
 // takes a setting, or having seen the same group pick messages up at once.
 func (w *waves) judge(g groupRun, push bool) {
@@ -169,6 +188,8 @@ func (w *waves) fields(c *codec.Codec) {
 	codec.Int(c, &w.last.position)
 	codec.Int(c, &w.last.newest)
 	codec.Int(c, &w.longest)
+	codec.Int(c, &w.lay)
+	codec.Bool(c, &w.quick)
 	codec.Bool(c, &w.last.waiting)
 	codec.Bool(c, &w.pushed)
 }

@@ -2,6 +2,7 @@ package mongoqueue_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -62,6 +63,15 @@ func TestMongoDBQueue(t *testing.T) {
 		assert.Contains(s, finding.Description, "The lag is 1 message and 2m45s.")
 		s.drain()
 		s.Resolves()
+	})
+	run("timeless", nil, func(s *stage) {
+		id := 1 << 20
+		s.Tick, s.Traffic = 15*time.Second, func() {
+			id--
+			s.ok(s.jobs.InsertOne(s.Context(), bson.M{"_id": fmt.Sprintf("%08x", id)}))
+		}
+		assert.Contains(s, s.Fires(messaging.ConsumerStalled).Description, "of unknown age. The oldest has the _id 000fffff.")
+		assert.NotContains(s, s.Lag(), "lag_seconds")
 	})
 	run("slow", nil, func(s *stage) {
 		s.Tick, s.Traffic = 15*time.Second, func() {

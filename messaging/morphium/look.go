@@ -141,28 +141,29 @@ func (v visit) multiCollection(ctx context.Context, collections []string) error 
 	if err != nil {
 		return err
 	}
-	readers := map[string][]string{}
-	for _, name := range names {
-		readers[name] = v.instances
-	}
+	owners := map[string]string{}
 	for _, instance := range v.instances {
-		if inbox := v.inbox(instance); slices.Contains(collections, inbox) {
-			readers[inbox] = []string{instance}
+		if inbox := v.inbox(instance); slices.Contains(collections, inbox) && owners[inbox] == "" {
+			names, owners[inbox] = append(names, inbox), instance
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(readers)) {
+	for _, name := range names {
 		collection, err := v.Open(ctx, name, "timestamp")
 		if err != nil {
 			return err
 		}
-		groups, err := v.groups(ctx, collection, strings.TrimPrefix(flatten(name), prefix), bson.M{}, readers[name])
+		instances, owner := v.instances, owners[name]
+		if owner != "" {
+			instances = nil
+		}
+		groups, err := v.groups(ctx, collection, strings.TrimPrefix(flatten(name), prefix), bson.M{}, instances)
 		if err != nil {
 			return err
 		}
-		if !slices.Contains(names, name) {
-			groups = groups[1:] // An inbox holds nothing that is for just anyone.
+		if owner != "" { // All that nobody has handled in an inbox is its owner's, exclusive or not.
+			groups[0].Name, groups[0].Members = owner, v.members(owner)
 		}
-		v.add(ctx, collection, groups, len(readers))
+		v.add(ctx, collection, groups, len(names))
 	}
 	return nil
 }

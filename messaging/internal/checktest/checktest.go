@@ -21,8 +21,9 @@ const (
 	failures  = 3
 	successes = 2
 	eventStay = 2 * time.Minute
-	// patience is how much real time a broker gets to show a change.
-	patience = time.Minute
+	// patience is how much real time a broker gets to show a change, and leastRuns how many runs, however slow.
+	patience  = time.Minute
+	leastRuns = 200
 )
 
 // With is a check's settings.
@@ -151,7 +152,7 @@ func (w *Watch) Firing() (names []string) {
 func (w *Watch) Until(what string, done func() bool) {
 	w.t.Helper()
 	for deadline, runs := time.Now().Add(patience), 0; !done(); runs++ {
-		require.True(w.t, time.Now().Before(deadline), "waiting for %s; firing: %v; last run:\n%s%+v", what, w.Firing(), w.Last.Output, w.Last.Findings)
+		require.True(w.t, runs < leastRuns || time.Now().Before(deadline), "waiting for %s; firing: %v; last run:\n%s%+v", what, w.Firing(), w.Last.Output, w.Last.Findings)
 		if runs > 12 {
 			time.Sleep(20 * time.Millisecond)
 		}

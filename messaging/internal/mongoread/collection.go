@@ -66,17 +66,13 @@ func (d Database) Open(ctx context.Context, name, timeField string) (Collection,
 // Group describes the documents that match all and waiting. It also returns the _id of the oldest.
 func (c Collection) Group(ctx context.Context, look *messaging.Look, all, waiting any) (group messaging.Group, head bson.RawValue, err error) {
 	filter := bson.M{"$and": bson.A{all, waiting}}
-	group = messaging.Group{ExpiryMoves: true, Pickup: &messaging.Pickup{}, Partitions: []messaging.Partition{{Backlog: messaging.Counted(0)}}}
+	group = messaging.Group{ExpiryMoves: true, Pickup: &messaging.Pickup{Blind: true}, Partitions: []messaging.Partition{{Backlog: messaging.Counted(0)}}}
 	newest, err := c.first(ctx, all, bson.D{{Key: "$natural", Value: -1}})
 	if err != nil {
 		return group, head, err
 	}
 	group.Pickup.Newest = newest.Lookup("_id").String()
-	order := bson.D{{Key: c.timeField, Value: 1}}
-	if c.timeField != "_id" {
-		order = append(order, bson.E{Key: "_id", Value: 1})
-	}
-	oldest, err := c.first(ctx, filter, order)
+	oldest, err := c.oldest(ctx, filter)
 	if oldest == nil {
 		return group, head, err
 	}
@@ -102,6 +98,24 @@ func (c Collection) Group(ctx context.Context, look *messaging.Look, all, waitin
 		group.Lost = max(group.Lost, count)
 	}
 	return group, head, nil
+}
+
+// oldest goes by the order of insertion where the time field holds no time. The lowest
+// of random ids would change as messages arrive, which looks like progress.
+func (c Collection) oldest(ctx context.Context, filter any) (bson.Raw, error) {
+	order := bson.D{{Key: c.timeField, Value: 1}}
+	if c.timeField != "_id" {
+		order = append(order, bson.E{Key: "_id", Value: 1})
+	}
+	document, err := c.first(ctx, filter, order)
+	if document == nil || !timeAt(document, c.timeField).IsZero() {
+		return document, err
+	}
+	// A sequence number is no time, but gives the order.
+	if lookup(document, c.timeField).IsNumber() {
+		return document, nil
+	}
+	return c.first(ctx, filter, bson.D{{Key: "$natural", Value: 1}})
 }
 
 // first returns the times of the first document, or nil. It never fetches a payload.
