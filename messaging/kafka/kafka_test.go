@@ -222,6 +222,29 @@ func TestRecordsDeletedUnreadAreLost(t *testing.T) {
 	s.Resolves()
 }
 
+func TestAMarkerThatRetentionTakesIsNoLoss(t *testing.T) {
+	s := newStage(t, 1, nil)
+	producer := s.connect(kgo.TransactionalID("shop"))
+	require.NoError(t, producer.BeginTransaction())
+	require.NoError(t, producer.ProduceSync(t.Context(), &kgo.Record{}).FirstErr())
+	require.NoError(t, producer.EndTransaction(t.Context(), kgo.TryCommit))
+	s.commit(1)
+	require.NoError(t, s.cluster.DeleteRecords("orders", 0, 2))
+	s.Holds(5 * time.Minute)
+	assert.Equal(t, caughtUp, s.Lag())
+}
+
+func TestRecordsAboutOldEventsAreNoLag(t *testing.T) {
+	s := newStage(t, 1, nil)
+	s.catchUp()
+	s.Tick, s.Traffic = 5*time.Second, func() {
+		s.catchUp()
+		require.NoError(t, s.client.ProduceSync(t.Context(), &kgo.Record{Timestamp: s.Now().Add(-time.Hour)}).FirstErr())
+	}
+	s.Holds(5 * time.Minute)
+	assert.Equal(t, map[string]float64{"lag_messages": 1, "lag_seconds": 15}, s.Lag())
+}
+
 func TestPartitionsChangeUnderABacklog(t *testing.T) {
 	s := newStage(t, 2, checktest.With{"stall": 1000 * time.Hour, "max_lag": 1000 * time.Hour})
 	s.add(0, 1)

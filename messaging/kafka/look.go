@@ -40,8 +40,10 @@ func (b *broker) Look(ctx context.Context, look *messaging.Look) error {
 		}
 	}
 	if look.Sample > 0 {
+		readings := recallReadings(look, names)
 		look.Problem("the oldest records (sample: 0 does without)", b.readOldest(ctx, groups, backlogs))
-		look.Problem("the newest records (sample: 0 does without)", b.sample(ctx, look, queues, topics))
+		boundAges(backlogs, readings)
+		look.Problem("the newest records (sample: 0 does without)", b.sample(ctx, look, queues, topics, readings))
 	}
 	for _, queue := range queues {
 		look.Add(queue)
@@ -99,7 +101,10 @@ func (g *group) lag(look *messaging.Look, t *topic) (messaging.Group, []*span) {
 		from := commit.At
 		if committed && from >= 0 {
 			partition.Position = strconv.FormatInt(from, 10)
-			described.Lost += max(start.N-from, 0)
+			// A group that is caught up may rest just before a transaction marker, which retention takes in the end.
+			if gone := start.N - from; gone > max(look.AllowedLag, 1) {
+				described.Lost += gone
+			}
 		} else {
 			if from = end.N; hadBaseline {
 				from = min(baseline, end.N)

@@ -43,7 +43,7 @@ func (b *broker) readOldest(ctx context.Context, groups []*group, backlogs map[*
 		total += len(spans)
 	}
 	for _, g := range groups {
-		spans := backlogs[g]
+		spans := slices.Clone(backlogs[g])
 		if len(spans) == 0 {
 			continue
 		}

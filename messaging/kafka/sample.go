@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -16,7 +17,9 @@ const sampledPartitions = 64
 
 // reading is how far the side read of a topic has come.
 type reading struct {
+	// Ends are the end offsets of the time At, which is zero if some were unknown.
 	Ends []int64
+	At   time.Time
 	// Owed says that records went unseen after the last one that was seen.
 	Owed bool
 
@@ -25,15 +28,34 @@ type reading struct {
 	sample  messaging.Sample
 }
 
-// sample reads what is new in the partitions that have taken the most.
-func (b *broker) sample(ctx context.Context, look *messaging.Look, queues []messaging.Queue, topics map[string]*topic) error {
-	var spans []*span
+func recallReadings(look *messaging.Look, topics []string) map[string]*reading {
 	readings := map[string]*reading{}
+	for _, name := range topics {
+		readings[name] = &reading{}
+		look.Recall("sample "+name, readings[name])
+	}
+	return readings
+}
+
+// boundAges keeps a record that came since the last run from being older than that.
+// A producer may give it the time of an event long past.
+func boundAges(backlogs map[*group][]*span, readings map[string]*reading) {
+	for _, spans := range backlogs {
+		for _, s := range spans {
+			r, oldest := readings[s.topic.Topic], &s.backlog.Oldest
+			if int(s.partition) < len(r.Ends) && s.from >= r.Ends[s.partition] && !oldest.IsZero() && oldest.Before(r.At) {
+				*oldest = r.At
+			}
+		}
+	}
+}
+
+// sample reads what is new in the partitions that have taken the most.
+func (b *broker) sample(ctx context.Context, look *messaging.Look, queues []messaging.Queue, topics map[string]*topic, readings map[string]*reading) error {
+	var spans []*span
 	for i, queue := range queues {
-		r := &reading{}
-		look.Recall("sample "+queue.Name, r)
-		readings[queue.Name], queues[i].Sample = r, &r.sample
-		spans = append(spans, r.advance(topics[queue.Name])...)
+		r := readings[queue.Name]
+		queues[i].Sample, spans = &r.sample, append(spans, r.advance(topics[queue.Name], look.Now)...)
 	}
 	slices.SortStableFunc(spans, longestFirst)
 	chosen := spans[:min(len(spans), sampledPartitions)]
@@ -56,11 +78,13 @@ func (b *broker) sample(ctx context.Context, look *messaging.Look, queues []mess
 }
 
 // advance returns the spans that are new, and counts them as read.
-func (r *reading) advance(t *topic) (spans []*span) {
+func (r *reading) advance(t *topic, now time.Time) (spans []*span) {
+	r.At = now
 	r.Ends = append(r.Ends, make([]int64, max(len(t.ends)-len(r.Ends), 0))...)
 	for number, end := range t.ends {
 		start, from := t.starts[number], r.Ends[number]
 		if !start.Known || !end.Known {
+			r.At = time.Time{}
 			continue
 		}
 		r.sample.Restarted = r.sample.Restarted || from > end.N

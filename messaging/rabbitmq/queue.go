@@ -45,7 +45,7 @@ func (q queue) describe(look *messaging.Look) messaging.Group {
 		look.Problem(q.Name, errNoCounts)
 		return group
 	}
-	handled := q.Stats.Acked + q.Stats.AutoAcked + q.Stats.GotNoAck
+	handled := q.handled()
 	group.Partitions[0] = messaging.Partition{Backlog: messaging.Counted(*q.Messages), Position: strconv.FormatInt(handled, 10), Oldest: q.oldest()}
 	group.Arrived = messaging.Counted(handled + *q.Messages)
 	if q.Consumers != nil {
@@ -62,6 +62,21 @@ func (q queue) describe(look *messaging.Look) messaging.Group {
 		group.Lost = lost(look, q.Name, counts{At: look.Now.Unix(), Published: q.Stats.Published, Handled: handled, Messages: *q.Messages})
 	}
 	return group
+}
+
+func (q queue) handled() int64 { return q.Stats.Acked + q.Stats.AutoAcked + q.Stats.GotNoAck }
+
+// delays reports whether the queue looks like one that holds messages for a time and then
+// passes them on. A consumer is remembered, since a restart of the broker clears the counters.
+func (q queue) delays(look *messaging.Look) bool {
+	if q.lifetime() == 0 || len(q.setting("dead-letter-exchange")) == 0 {
+		return false
+	}
+	key, consumed := "consumed "+q.Name, false
+	look.Recall(key, &consumed)
+	consumed = consumed || q.handled() > 0 || q.Consumers != nil && *q.Consumers > 0
+	look.Note(key, consumed)
+	return !consumed
 }
 
 // activeConsumer names the single active consumer. A quorum queue tells only in the details.

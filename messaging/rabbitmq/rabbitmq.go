@@ -66,7 +66,11 @@ func (b *broker) Look(ctx context.Context, look *messaging.Look) error {
 		return err
 	}
 	for _, q := range queues {
-		look.Add(messaging.Queue{Name: q.Name, Groups: []messaging.Group{q.describe(look)}})
+		group := q.describe(look)
+		if b.queue.IsWild() && q.delays(look) {
+			group.Paused, group.Notes = true, append(group.Notes, "It is taken for a delay queue, which needs no consumer.")
+		}
+		look.Add(messaging.Queue{Name: q.Name, Groups: []messaging.Group{group}})
 	}
 	look.CountDeadLetters(func(name string) (int64, error) {
 		var q queue

@@ -134,6 +134,15 @@ func TestRabbitMQ(t *testing.T) {
 			s.Resolves()
 			assert.NotContains(s, s.Last.Output, "rejected.dead")
 		})
+	run("retry", checktest.Merge(lateAcks, amqp.Table{"x-message-ttl": 3_600_000}), checktest.With{"queue": "retry*"}, func(s *stage) {
+		s.publish(2, time.Time{})
+		s.shows(2)
+		s.Every = time.Minute
+		s.Holds(10 * time.Minute)
+		assert.Contains(s, s.Last.Output, "delay queue")
+		s.ack(s.consume("worker"), 1)
+		s.Fires(messaging.ConsumerStalled)
+	})
 	run("probed", nil, checktest.With{"probe": true, "probe_timeout": time.Minute}, func(s *stage) {
 		s.shows(0)
 		s.Holds(time.Minute)
