@@ -70,7 +70,9 @@ func (s *source) consume(ctx context.Context) (mongoconsumer.TroubleKind, error)
 		Recipient:   s.rule.Recipient,
 		HandleBatch: s.apply,
 		// Which documents are about one alert depends on the rules, so all keep their order.
-		OrderKeyless:    true,
+		OrderKeyless: true,
+		// A key may cover several alerts, and a version of one says nothing of another. The engine drops what is stale.
+		KeepStale:       true,
 		Gaps:            mongoconsumer.Newest,
 		AfterDeadLetter: mongoconsumer.Continue,
 		Backoff:         250 * time.Millisecond,

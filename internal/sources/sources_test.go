@@ -113,7 +113,7 @@ func TestSources(t *testing.T) {
 		"it is marked only once the engine has accepted it":             markedOnceAccepted,
 		"two replicas keep the order inserted, whatever the ids":        orderInserted,
 		"an invalid document is marked and counted, and blocks nothing": invalidDocuments,
-		"a gap takes the newest":                                        gapTakesNewest,
+		"no version waits for another, and the engine judges each":      versionsReachEngine,
 		"a reload touches only what changed":                            reload,
 		"trouble is told without secrets, and ends":                     trouble,
 	} {
@@ -211,13 +211,14 @@ func invalidDocuments(r *rig) {
 	assert.EqualValues(r, len(bad), families[0].GetMetric()[0].GetCounter().GetValue())
 }
 
-func gapTakesNewest(r *rig) {
+func versionsReachEngine(r *rig) {
 	r.start(nil, r.rule)
-	for _, version := range []int{2, 9, 5} {
-		r.insert(bson.M{"name": "A", "key": "a", "version": version, "summary": fmt.Sprint(version)})
+	for i, version := range []int{2, 9, 9, 5} {
+		r.insert(bson.M{"name": fmt.Sprint("Alert", i), "key": "builder 17", "version": version, "summary": fmt.Sprint(version)})
 		r.awaitDrained()
 	}
-	assert.Equal(r, []string{"2", "9"}, r.summaries())
+	require.Equal(r, []string{"2", "9", "9", "5"}, r.summaries())
+	assert.EqualValues(r, 5, r.accepted[3].Version)
 }
 
 func reload(r *rig) {

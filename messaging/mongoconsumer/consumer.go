@@ -39,10 +39,11 @@ type Consumer struct {
 	leases  *leases
 	memory  *semaphore.Weighted
 
-	hints    chan lane
-	pollNow  wake.Signal
-	watchdog watchdog
-	health   health
+	laneLimit int
+	hints     chan lane
+	pollNow   wake.Signal
+	watchdog  watchdog
+	health    health
 }
 
 // New returns a Consumer of a collection. It contacts nothing. Leases and versions
@@ -54,14 +55,15 @@ func New(collection *mongo.Collection, options Options) (*Consumer, error) {
 	}
 	options.fillDefaults()
 	return &Consumer{
-		Sender:  sender,
-		options: options,
-		log:     options.Log.With("collection", collection.Name(), "recipient", options.Recipient),
-		inbox:   newInbox(collection, options.Recipient, options.OrderKeyless),
-		leases:  newLeases(collection, options.Recipient, options.Lease),
-		memory:  semaphore.NewWeighted(maxHeldBytes),
-		hints:   make(chan lane, 2*window),
-		pollNow: wake.New(),
+		Sender:    sender,
+		options:   options,
+		log:       options.Log.With("collection", collection.Name(), "recipient", options.Recipient),
+		inbox:     newInbox(collection, options.Recipient, options.OrderKeyless),
+		leases:    newLeases(collection, options.Recipient, options.Lease),
+		memory:    semaphore.NewWeighted(maxHeldBytes),
+		laneLimit: maxLanes,
+		hints:     make(chan lane, 2*window),
+		pollNow:   wake.New(),
 	}, nil
 }
 

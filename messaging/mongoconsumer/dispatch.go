@@ -40,7 +40,7 @@ const never time.Duration = -1
 func (c *Consumer) dispatch(ctx context.Context) {
 	d := &dispatcher{
 		Consumer: c, active: map[string]*activity{}, later: map[string]*time.Timer{},
-		due: make(chan lane, maxLanes), ended: make(chan ending, c.options.Workers),
+		due: make(chan lane, c.laneLimit), ended: make(chan ending, c.options.Workers),
 	}
 	ctx, stopTurns := context.WithCancel(ctx)
 	calls, stopCalls := outlive(ctx, stopGrace)
@@ -61,7 +61,7 @@ func (c *Consumer) dispatch(ctx context.Context) {
 			turns.Go(func() { d.ended <- c.takeTurn(ctx, calls, l) })
 		}
 		hints := c.hints
-		if len(d.ready) >= maxLanes {
+		if len(d.ready) >= c.laneLimit {
 			hints = nil
 		}
 		select {
@@ -106,7 +106,7 @@ func (d *dispatcher) end(e ending) {
 	switch {
 	case e.wait == 0, again && e.err == nil:
 		d.offer(l)
-	case e.wait > 0 && len(d.later) < maxLanes:
+	case e.wait > 0 && len(d.later) < d.laneLimit:
 		d.later[l.name] = time.AfterFunc(e.wait, func() {
 			select {
 			case d.due <- l:

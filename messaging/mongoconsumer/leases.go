@@ -24,6 +24,11 @@ type progress struct {
 	Unmarked []bson.RawValue `bson:"unmarked,omitempty"`
 }
 
+// hasHandled reports whether a version is at or below the highest that was handled.
+func (p *progress) hasHandled(version *int64) bool {
+	return version != nil && p.Version != nil && *version <= *p.Version
+}
+
 func (p *progress) isEmpty() bool {
 	return p.Version == nil && p.Passed == 0 && p.Failures == 0 && p.GapSince.IsZero() && len(p.Unmarked) == 0
 }

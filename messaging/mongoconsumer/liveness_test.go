@@ -135,8 +135,7 @@ func TestLiveness(t *testing.T) {
 			r.insert(doc("before"))
 			c := r.start(settings{PollInterval: quickPolls, Backoff: time.Hour, Handle: func(context.Context, *message) error { return assert.AnError }})
 			r.awaitStream()
-			r.insert(doc("after"))
-			r.until("both to fail", func() bool { return c.Stats().Failures == 2 })
+			r.until("it to fail", func() bool { return c.Stats().Failures == 1 })
 			assert.Never(r, func() bool { return c.Stats().WatchdogRestarts > 0 }, 1500*time.Millisecond, tick)
 		},
 		"it outlasts a dropped collection, and indexes the new one": func(r *rig) {

@@ -30,6 +30,8 @@ type Options struct {
 	// Backoff (1s) is the first wait after a failure. It doubles up to 32 times that.
 	Backoff time.Duration
 
+	// KeepStale hands duplicate and stale versions to the handler, for one that judges versions itself.
+	KeepStale bool
 	// Gaps says what happens when a key's next version is missing.
 	Gaps GapPolicy
 	// GapWait (30s) is how long Resequence waits.

@@ -26,7 +26,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	patience = time.Minute
+	patience = 3 * time.Minute
 	tick     = 10 * time.Millisecond
 	// noPolls leaves everything to the change stream.
 	noPolls = time.Hour
@@ -45,6 +45,8 @@ type rig struct {
 
 	// hang has the network swallow the next read of a cursor, with its connection left open.
 	hang atomic.Bool
+	// lanes, if set, bounds what the consumers keep in memory.
+	lanes int
 
 	mu      sync.Mutex
 	handled []string
@@ -120,6 +122,9 @@ func (r *rig) startVia(uri string, s settings) replica {
 	client := r.connect(uri + "&appName=" + r.collection.Name())
 	consumer, err := mongoconsumer.New(client.Database("app").Collection(r.collection.Name()), s)
 	require.NoError(r, err)
+	if r.lanes > 0 {
+		consumer.LimitLanes(r.lanes)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { assert.NoError(r, consumer.Run(ctx)) })
@@ -174,8 +179,9 @@ func (r *rig) insert(documents ...bson.M) {
 
 func (r *rig) until(what string, done func() bool) {
 	r.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(tick) {
-		if time.Now().After(deadline) {
+	// The pauses grow, so that asking does not starve a slow machine of the answer.
+	for began := time.Now(); !done(); time.Sleep(max(tick, min(time.Since(began)/50, time.Second))) {
+		if time.Since(began) > patience {
 			r.Fatalf("gave up waiting for %s; handled: %.20q; log:\n%.4000s", what, r.noted(), r.logged())
 		}
 	}

@@ -24,7 +24,9 @@ func (t *turn) settle(messages []*Message) error {
 			t.pass(*m.Version)
 		}
 		if m.rejected == nil {
-			handled, t.Version = append(handled, m.ID), cmp.Or(m.Version, t.Version)
+			if handled = append(handled, m.ID); !t.hasHandled(m.Version) {
+				t.Version = cmp.Or(m.Version, t.Version)
+			}
 			continue
 		}
 		dead = append(dead, m)

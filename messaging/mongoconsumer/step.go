@@ -49,7 +49,7 @@ func (t *turn) step(heads []head) (done int, err error) {
 }
 
 func (t *turn) isStale(h head) bool {
-	return h.version != nil && t.Version != nil && *h.version <= *t.Version
+	return !t.options.KeepStale && t.hasHandled(h.version)
 }
 
 // meetGap applies the gap policy to the versions that are missing before a message.
