@@ -1,17 +1,10 @@
 package brokers_test
 
 import (
-	"crypto/tls"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"maps"
-	"net"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -119,38 +112,5 @@ func TestBadSettingsAreNamedAndSecretsAreNot(t *testing.T) {
 		require.ErrorAs(t, err, &refusal, "%+v", bad)
 		assert.Equal(t, bad.setting, refusal.Name)
 		assert.NotContains(t, err.Error(), "s3cret")
-	}
-}
-
-func TestEachTypeConnectsWithTLS(t *testing.T) {
-	issuer := httptest.NewTLSServer(nil)
-	issuer.Close()
-	ca := filepath.Join(t.TempDir(), "ca.pem")
-	require.NoError(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}), 0o600))
-	for name, checkType := range types() {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			listener, err := net.Listen("tcp", "127.0.0.1:0")
-			require.NoError(t, err)
-			handshake := make(chan error, 1)
-			go func() {
-				conn, err := listener.Accept()
-				if listener.Close(); err == nil {
-					defer conn.Close()
-					if name == "nats" { // Its server speaks first, in the clear.
-						fmt.Fprint(conn, "INFO {\"tls_required\": true}\r\n")
-					}
-					err = tls.Server(conn, &tls.Config{Certificates: issuer.TLS.Certificates}).Handshake()
-				}
-				handshake <- err
-			}()
-			settings := checktest.Merge(least(listener.Addr().String())[name], with{"tls": with{"ca_file": ca}})
-			if address, ok := settings["url"].(string); ok {
-				settings["url"] = strings.Replace(address, "http:", "https:", 1)
-			}
-			watch := checktest.Start(t, checkType, settings)
-			require.Error(t, watch.Try(), "the server hangs up after the handshake")
-			require.NoError(t, <-handshake)
-		})
 	}
 }

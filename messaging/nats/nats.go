@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -39,7 +40,7 @@ func Type() plugins.CheckType {
 	return plugins.NewCheckType(info, Settings{Consumer: "*", Settings: messaging.Defaults()},
 		func(s Settings, _ plugins.Config) (plugins.Check, error) {
 			options, err := s.options()
-			return messaging.NewCheck(s.Settings, func(context.Context) (messaging.Broker, error) { return s.connect(options) },
+			return messaging.NewCheck(s.Settings, func(ctx context.Context) (messaging.Broker, error) { return s.connect(ctx, options) },
 				err, s.validateURL(), s.ValidatePlaces("subject", "header", "body"))
 		})
 }
@@ -80,7 +81,12 @@ func (s Settings) options() ([]natsgo.Option, error) {
 	return options, err
 }
 
-func (s Settings) connect(options []natsgo.Option) (messaging.Broker, error) {
+func (s Settings) connect(ctx context.Context, options []natsgo.Option) (messaging.Broker, error) {
+	// The client takes no context, and by itself gives each server 2 s whatever the check's timeout.
+	if deadline, ok := ctx.Deadline(); ok {
+		servers := time.Duration(strings.Count(s.URL, ",") + 1)
+		options = append(slices.Clip(options), natsgo.Timeout(max(time.Until(deadline)/2/servers, natsgo.DefaultTimeout)))
+	}
 	conn, err := natsgo.Connect(s.URL, options...)
 	if err != nil {
 		return nil, err

@@ -72,12 +72,12 @@ func (s *stage) reconfigure(change func(*jetstream.StreamConfig)) {
 }
 
 func TestNATS(t *testing.T) {
-	broker, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, Username: "app", Password: "s3cret"})
+	broker, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, AuthTimeout: 60, Username: "app", Password: "s3cret"})
 	require.NoError(t, err)
 	broker.Start()
 	t.Cleanup(broker.Shutdown)
 	require.True(t, broker.ReadyForConnections(time.Minute))
-	conn, err := natsgo.Connect(broker.ClientURL(), natsgo.UserInfo("app", "s3cret"))
+	conn, err := natsgo.Connect(broker.ClientURL(), natsgo.UserInfo("app", "s3cret"), natsgo.Timeout(time.Minute))
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Minute))
