@@ -3,6 +3,7 @@ package pagerduty
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 const (
 	maxSummary = 1024
 	maxField   = 255
+	trigger    = "trigger"
 )
 
 // An event may hold 512 KB, but nobody who is paged reads that much.
@@ -82,7 +84,7 @@ func (p *notifier) Notify(ctx context.Context, n plugins.Notification) (plugins.
 	}
 	first := &n.Alerts[0]
 	e := event{
-		RoutingKey: p.routingKey, Action: action(m.Tone), DedupKey: n.Subject, Client: "Belfry", ClientURL: message.SafeURL(n.Link),
+		RoutingKey: p.routingKey, Action: action(m.Tone), Client: "Belfry", ClientURL: message.SafeURL(n.Link),
 		Payload: payload{
 			Summary: message.Plain.Line(summary, maxSummary), Source: source(&n), Severity: severity(n.Priority),
 			Class: message.Plain.Line(first.Name, maxField), Timestamp: first.StartsAt, Details: map[string]string{"details": m.Body},
@@ -91,8 +93,14 @@ func (p *notifier) Notify(ctx context.Context, n plugins.Notification) (plugins.
 	for _, l := range m.Links {
 		e.Links = append(e.Links, link{Text: l.Label, Href: l.URL})
 	}
-	_, err := p.PostJSON(ctx, e)
-	return plugins.Receipt{}, err
+	open := pagesOf(&n)
+	for _, e.DedupKey = range open.keysFor(e.Action, &n) {
+		if _, err := p.PostJSON(ctx, e); err != nil {
+			return plugins.Receipt{}, err
+		}
+	}
+	state, err := json.Marshal(open)
+	return plugins.Receipt{State: state}, err
 }
 
 func action(tone message.Tone) string {
@@ -102,7 +110,7 @@ func action(tone message.Tone) string {
 	case message.Recovered, message.Unreported: // PagerDuty has one way to close an alert
 		return "resolve"
 	default:
-		return "trigger"
+		return trigger
 	}
 }
 

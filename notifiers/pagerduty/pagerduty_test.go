@@ -79,3 +79,30 @@ func TestInvalidEventIsFinalAndSaysWhy(t *testing.T) {
 	assert.True(t, failure.Permanent)
 	assert.EqualError(t, failure, "answered 400: a field is wrong")
 }
+
+func TestARisePagesAgainAndTheResolveClosesEveryPage(t *testing.T) {
+	notifier, server := vendor.Start(t, "")
+	var state []byte
+	send := func(reason plugins.Reason, priority plugins.Priority) (events []string) {
+		n := plugintest.Notification(reason)
+		n.Subject, n.Priority, n.State = "a", priority, state
+		before := len(server.Requests())
+		state = vendortest.Send(t, notifier, n).State
+		for _, request := range server.Requests()[before:] {
+			e := vendortest.Decode[event](t, request)
+			events = append(events, e.Action+" "+e.DedupKey)
+		}
+		return events
+	}
+	assert.Equal(t, []string{"trigger a"}, send(plugins.ReasonNew, plugins.P3))
+	assert.Equal(t, []string{"acknowledge a"}, send(plugins.ReasonAcknowledged, plugins.P3))
+	assert.Equal(t, []string{"trigger a-P1"}, send(plugins.ReasonPriorityRose, plugins.P1))
+	assert.Equal(t, []string{"trigger a-P1"}, send(plugins.ReasonReminder, plugins.P2))
+	assert.Equal(t, []string{"trigger a-P0"}, send(plugins.ReasonChanged, plugins.P0), "a group gained a worse member")
+	assert.Equal(t, []string{"resolve a-P0", "resolve a-P1", "resolve a"}, send(plugins.ReasonResolved, plugins.P2))
+
+	state = nil
+	assert.Equal(t, []string{"trigger a-P1"}, send(plugins.ReasonPriorityRose, plugins.P1), "the state is lost")
+	state = nil
+	assert.Subset(t, send(plugins.ReasonResolved, plugins.P3), []string{"resolve a-P1", "resolve a"})
+}
