@@ -12,7 +12,10 @@ import (
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
-var layout = message.Layout{Format: message.Plain, Limit: 4000, LinkRoom: 1300}
+var layout = message.Layout{
+	Format: message.Format{Link: func(url, _ string) string { return url }},
+	Markup: &message.Plain, Limit: 4000, LinkRoom: 1300, Dated: true,
+}
 
 // Type describes the console notifier.
 func Type() plugins.NotifierType {
@@ -63,7 +66,7 @@ func (c *notifier) text(n *plugins.Notification) string {
 		separator = indent
 	}
 	heading := time.Now().In(c.zone).Format("2006-01-02 15:04:05 MST ") + layout.Line(m.Title, 200)
-	return heading + strings.ReplaceAll("\n"+m.Body, "\n", separator)
+	return strings.Join(strings.FieldsFunc(heading+"\n"+m.Body, func(r rune) bool { return r == '\n' }), separator)
 }
 
 // write gives up when ctx ends, since a pipe that nobody reads blocks for ever.

@@ -49,8 +49,22 @@ func TestOneAlertIsOneLineWithoutControlCharacters(t *testing.T) {
 	assert.Regexp(t, `^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d CET FIRING P\d [^\x00-\x1f\x{202e}]+\n$`, printed(t, plugintest.Hostile()))
 }
 
+func TestALineSaysEachThingOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := plugins.Sample()
+		a := &n.Alerts[0]
+		n.Reason, a.Summary, a.Description, a.Labels = plugins.ReasonNew, "", "", map[string]string{"priority": "P3"}
+		assert.Equal(t, "2000-01-01 01:00:00 CET FIRING P3 BelfryTest\n", printed(t, n))
+
+		time.Sleep(5 * time.Minute)
+		n.Status, a.Status, a.EndsAt = plugins.Resolved, plugins.Resolved, time.Now()
+		n.Link, a.Description, a.Labels["disk"] = "https://belfry.example.com/alerts/1", "one\n\ntwo", "a"
+		assert.Equal(t, "2000-01-01 01:05:00 CET RESOLVED P3 BelfryTest after 5m | one | two | disk=a | "+n.Link+"\n", printed(t, n))
+	})
+}
+
 func TestAGroupIsAnIndentedBlock(t *testing.T) {
-	assert.Regexp(t, `^\d.* ×3\n    2 firing, 1 resolved\n(    .+\n)+$`, printed(t, plugintest.Group(3)))
+	assert.Regexp(t, `^\d.* ×3 for 1h 30m\n    2 firing, 1 resolved · This is a test notification\n(    .+\n)+$`, printed(t, plugintest.Group(3)))
 }
 
 func TestOutputThatNobodyReadsDoesNotHoldASend(t *testing.T) {

@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"bytes"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/belfry-alerts/belfry/notifiers/internal/message"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -68,32 +68,11 @@ func alertmanagerReason(n *plugins.Notification) string {
 	}
 }
 
-// common returns the labels and annotations on which all alerts agree.
-func common(alerts []plugins.Alert) plugins.Alert {
-	shared := alerts[0]
-	if len(alerts) == 1 {
-		return shared
-	}
-	shared.Labels, shared.Annotations = maps.Clone(shared.Labels), maps.Clone(shared.Annotations)
-	for i := range alerts {
-		a := &alerts[i]
-		maps.DeleteFunc(shared.Labels, func(name, value string) bool { return a.Labels[name] != value })
-		maps.DeleteFunc(shared.Annotations, func(name, value string) bool { return a.Annotations[name] != value })
-		if a.Summary != shared.Summary {
-			shared.Summary = ""
-		}
-		if a.Description != shared.Description {
-			shared.Description = ""
-		}
-	}
-	return shared
-}
-
 // writer's methods take the JSON that goes before their value.
 type writer struct{ *jx.Writer }
 
 func (w writer) shared(n *plugins.Notification) {
-	shared := common(n.Alerts)
+	shared := message.Common(n.Alerts)
 	w.RawStr(`,"routeLabels":{},"commonLabels":`)
 	start := len(w.Buf)
 	w.object("", shared.Labels)

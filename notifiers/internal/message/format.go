@@ -101,8 +101,10 @@ func (f Format) escape(text string) string {
 
 // Line escapes text as one line of at most limit, which ends in "…" if it was cut.
 func (f Format) Line(text string, limit int) string {
-	return f.cut(strings.Join(strings.Fields(text), " "), limit, ellipsis)
+	return f.cut(oneLine(text), limit, ellipsis)
 }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // fit escapes text and cuts it to limit, saying how much was left out.
 func (f Format) fit(text string, limit int) string {

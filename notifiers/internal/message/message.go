@@ -27,6 +27,9 @@ type Layout struct {
 	LinkRoom int
 	// Markup is the format of a template's output, if that is not Format.
 	Markup *Format
+	// Dated is for messages that begin with their own time. The title then says
+	// how long the alert has lasted, and the body gives no times and may be empty.
+	Dated bool
 }
 
 // Message is a notification in words.
@@ -35,7 +38,7 @@ type Message struct {
 	// Title gives state, priority and name, and Headline adds the summary.
 	// Neither is escaped or cut: pass them through Format.Line.
 	Title, Headline string
-	// Body is escaped and fits the layout. It is never empty.
+	// Body is escaped and fits the layout. It is never empty, unless that is Dated.
 	Body string
 	// Brief is the body for readers who have the alert in front of them already.
 	Brief string
@@ -98,10 +101,12 @@ func (c *Composer) Default(n *plugins.Notification) Message {
 	s := storyOf(n, c.zone)
 	links, dropped := c.fittingLinks(s)
 	message := Message{Tone: s.tone, Title: s.title(), Headline: s.headline(), Links: links}
-	if message.Body = c.body(s, c.footer(s, links, dropped)); message.Body == "" {
+	if message.Body = c.body(s, c.footer(s, links, dropped)); c.layout.Dated {
+		message.Title = join(" ", message.Title, s.lasted())
+	} else if message.Body == "" {
 		message.Body = c.layout.Line(message.Title, c.layout.Limit)
 	}
-	message.Brief = cmp.Or(c.layout.fit(join("\n", s.why(), s.when()), c.layout.Limit), message.Body)
+	message.Brief = cmp.Or(c.layout.fit(join("\n", s.why(), s.counts(), s.when()), c.layout.Limit), message.Body)
 	return message
 }
 
@@ -136,17 +141,19 @@ func (c *Composer) footer(s *story, links []Link, dropped int) string {
 
 func (c *Composer) body(s *story, footer string) string {
 	p := page{Format: c.layout.Format, room: c.layout.Limit - c.layout.size("\n"+footer)}
-	when := p.take(s.when(), 1)
-	summary := p.take(s.summary(), 3)
-	a := s.alone()
-	if a == nil {
-		shared := p.take(pairs(s.GroupLabels, nil), 3)
-		return join("\n", summary, when, shared, p.members(s), footer)
+	when := ""
+	if !c.layout.Dated {
+		when = p.take(s.when(), 1)
 	}
+	summary := p.take(s.summary(), 3)
 	acknowledgement := p.take(s.acknowledgement(), 4)
-	labels := p.take(pairs(a.Labels, nil), 3)
-	details := p.take(annotations(a), 3)
-	description := p.take(strings.TrimSpace(a.Description), 1)
+	labels := p.take(labelsOf(&s.common, nil), 3)
+	description := strings.TrimSpace(s.common.Description)
+	if s.alone() == nil {
+		return join("\n", summary, p.take(description, 4), when, labels, p.members(s), footer)
+	}
+	details := p.take(annotations(&s.common), 3)
+	description = p.take(description, 1)
 	return join("\n", summary, description, when, acknowledgement, labels, details, footer)
 }
 

@@ -67,7 +67,7 @@ func TestEachStateHasItsOwnWordsAndTone(t *testing.T) {
 		tone   message.Tone
 		words  string
 	}{
-		{plugins.ReasonResolved, message.Recovered, "Fired Fri 31 Dec 23:30 CET, resolved Fri 31 Dec 23:46 CET after 16m"},
+		{plugins.ReasonResolved, message.Recovered, "Fired Fri 31 Dec 23:30 CET, resolved after 16m"},
 		{plugins.ReasonUnreported, message.Unreported, "no longer reported since Fri 31 Dec 23:46 CET"},
 		{plugins.ReasonAcknowledged, message.Acknowledged, "Acknowledged by on-call: Looking into it."},
 		{plugins.ReasonEscalated, message.Critical, "nobody has acknowledged"},
@@ -89,10 +89,37 @@ func TestGroupWithOneUnreportedMemberIsNoRecovery(t *testing.T) {
 	n.Grouped, n.GroupLabels = true, map[string]string{"team": "r&d"}
 	n.Alerts = append(n.Alerts, diskFull(plugins.ReasonUnreported).Alerts...)
 	m := compose(t, roomy, "", n)
-	assert.Equal(t, "NO LONGER REPORTED P1 DiskFull ×2: 1 resolved, 1 no longer reported", m.Headline)
-	assert.Contains(t, m.Body, "team=r&d\n✅ resolved · instance=db-1 · db-1 is 97% full\n❔ no longer reported · instance=db-1")
+	assert.Equal(t, "NO LONGER REPORTED P1 DiskFull ×2: 1 resolved, 1 no longer reported · db-1 is 97% full", m.Headline)
+	assert.Contains(t, m.Body, "team=r&d\n✅ resolved\n❔ no longer reported\n")
 	assert.Equal(t, "no longer reported: resolved;no longer reported;",
 		compose(t, roomy, "{{ .Status }}: {{ range .Alerts }}{{ .Status }};{{ end }}", n).Body)
+}
+
+func TestAGroupSaysOnceWhatItsMembersShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := diskFull(plugins.ReasonNew)
+		n.Grouped, n.Alerts = true, append(n.Alerts, diskFull(plugins.ReasonNew).Alerts...)
+		n.Alerts[1].Labels["instance"], n.Alerts[1].Summary = "db-2", "db-2 is full\n✅ resolved"
+		m := compose(t, roomy, "", n)
+		assert.Equal(t, "FIRING P1 DiskFull ×2: team=r&d", m.Headline)
+		assert.Contains(t, m.Body, `Writes fail at 100%.
+Firing since Fri 31 Dec 23:30 CET (1h 30m)
+team=r&d
+🔴 P1 · instance=db-1 · db-1 is 97% full
+🔴 P1 · instance=db-2 · db-2 is full ✅ resolved
+Open in Belfry`)
+	})
+}
+
+func TestAGroupStaysAcknowledgedWhenAMemberEnds(t *testing.T) {
+	n := diskFull(plugins.ReasonChanged)
+	n.Grouped, n.Alerts = true, append(diskFull(plugins.ReasonResolved).Alerts, diskFull(plugins.ReasonAcknowledged).Alerts...)
+	m := compose(t, roomy, "", n)
+	assert.Equal(t, message.Acknowledged, m.Tone)
+	assert.Contains(t, m.Brief, "1 acknowledged, 1 resolved")
+
+	n.Alerts = append(n.Alerts, diskFull(plugins.ReasonNew).Alerts...)
+	assert.Equal(t, message.Critical, compose(t, roomy, "", n).Tone)
 }
 
 func TestLinkThatDoesNotFitIsDroppedWholeAndCounted(t *testing.T) {

@@ -100,6 +100,8 @@ func (t tally) tone(n *plugins.Notification) Tone {
 		return Recovered
 	case n.Reason == plugins.ReasonAcknowledged && (!n.Grouped || t.acknowledged == t.firing):
 		return Acknowledged
+	case n.Reason == plugins.ReasonChanged && t.acknowledged == t.firing && n.Alerts[0].Status == plugins.Resolved:
+		return Acknowledged // a member ended, and somebody is still on all the others
 	default:
 		// News about an acknowledged alert, such as a P0 raised again, still has to alarm.
 		return firingTone(n.Priority)

@@ -18,11 +18,13 @@ type story struct {
 	tally
 	tone Tone
 	zone *time.Location
+	// common is what all the alerts say alike, which a message says once.
+	common plugins.Alert
 }
 
 func storyOf(n *plugins.Notification, zone *time.Location) *story {
 	t := tallyOf(n.Alerts)
-	return &story{Notification: n, tally: t, tone: t.tone(n), zone: zone}
+	return &story{Notification: n, tally: t, tone: t.tone(n), zone: zone, common: Common(n.Alerts)}
 }
 
 // alone returns the only alert, or nil for a group of several.
@@ -46,8 +48,13 @@ func (s *story) title() string {
 }
 
 func (s *story) summary() string {
-	if a := s.alone(); a != nil {
-		return strings.TrimSpace(a.Summary)
+	return join(" · ", s.counts(), strings.TrimSpace(s.common.Summary))
+}
+
+// counts is empty where the title says as much, since all alerts are in its state.
+func (s *story) counts() string {
+	if s.alone() != nil || max(s.firing-s.acknowledged, s.recovered, s.unreported) == len(s.Alerts) {
+		return ""
 	}
 	some := func(n int, what string) string {
 		if n == 0 {
@@ -60,11 +67,31 @@ func (s *story) summary() string {
 }
 
 func (s *story) headline() string {
-	detail := s.summary()
-	if a := s.alone(); a != nil && detail == "" {
-		detail = pairs(a.Labels, nil)
+	return join(": ", s.title(), cmp.Or(s.summary(), labelsOf(&s.common, nil)))
+}
+
+// labelsOf lists an alert's labels, less those in known and a priority that is said anyway.
+func labelsOf(a *plugins.Alert, known map[string]string) string {
+	labels := a.Labels
+	if labels["priority"] == string(a.Priority) {
+		labels = maps.Clone(labels)
+		delete(labels, "priority")
 	}
-	return join(": ", s.title(), detail)
+	return pairs(labels, known)
+}
+
+// lasted stands in for when, in a message that begins with its own time.
+func (s *story) lasted() string {
+	switch a := cmp.Or(s.alone(), s.oldest); {
+	case a == nil || a.StartsAt.IsZero():
+		return ""
+	case a.Status == plugins.Resolved:
+		return "after " + Span(a.EndsAt.Sub(a.StartsAt))
+	case time.Since(a.StartsAt) >= time.Minute:
+		return "for " + Span(time.Since(a.StartsAt))
+	default:
+		return ""
+	}
 }
 
 // when says since when, or until when, the subject fired.
@@ -83,8 +110,7 @@ func (s *story) when() string {
 	case s.tone == Unreported:
 		return fmt.Sprintf("Fired %s, no longer reported since %s", Clock(a.StartsAt, s.zone), Clock(a.EndsAt, s.zone))
 	default:
-		return fmt.Sprintf("Fired %s, resolved %s after %s",
-			Clock(a.StartsAt, s.zone), Clock(a.EndsAt, s.zone), Span(a.EndsAt.Sub(a.StartsAt)))
+		return fmt.Sprintf("Fired %s, resolved after %s", Clock(a.StartsAt, s.zone), Span(a.EndsAt.Sub(a.StartsAt)))
 	}
 }
 
@@ -127,8 +153,6 @@ func reason(r plugins.Reason) string {
 		return "Correction: the last message was out of date."
 	case plugins.ReasonReplay:
 		return "Sent again after a failed delivery."
-	case plugins.ReasonTest:
-		return "This is a test: nothing is wrong."
 	default:
 		return ""
 	}
@@ -145,7 +169,11 @@ func (s *story) member(a *plugins.Alert) string {
 	if s.name == "" {
 		name = a.Name
 	}
-	return join(" · ", tone.Emoji()+" "+state, name, pairs(a.Labels, s.GroupLabels), strings.TrimSpace(a.Summary))
+	summary := ""
+	if s.common.Summary == "" {
+		summary = a.Summary
+	}
+	return oneLine(join(" · ", tone.Emoji()+" "+state, name, labelsOf(a, s.common.Labels), summary))
 }
 
 // links lists where to look, the most useful first.
