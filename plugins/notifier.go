@@ -66,7 +66,8 @@ type Notification struct {
 	Reason Reason `json:"reason"`
 	// Priority is the highest among the alerts.
 	Priority Priority `json:"priority"`
-	// Alerts has at least one element. In a group, those with news come first.
+	// Alerts has at least one element. In a group, those with news come first,
+	// and among them the firing ones.
 	Alerts []Alert `json:"alerts"`
 	// Grouped says that the subject is a group, whose members share GroupLabels.
 	Grouped     bool              `json:"grouped,omitempty"`
@@ -80,6 +81,7 @@ type Notification struct {
 	Link        string `json:"link,omitempty"`
 	ExternalURL string `json:"external_url,omitempty"`
 	// State is that of the last Receipt in this incident, whichever replica got it.
+	// With ReasonNew it is left over from an incident that expired without a message.
 	State []byte `json:"state,omitempty"`
 }
 

@@ -4,6 +4,7 @@ package discord
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -12,7 +13,11 @@ import (
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
-const maxTitle = 256
+const (
+	maxTitle = 256
+	// userAgent has the form that Discord asks for. It may block others.
+	userAgent = "DiscordBot (https://github.com/belfry-alerts/belfry, 1)"
+)
 
 var layout = message.Layout{Format: message.Markdown, Limit: 4096, LinkRoom: 1300}
 
@@ -33,7 +38,7 @@ type notifier struct {
 
 func build(s settings, config plugins.Config) (plugins.Notifier, error) {
 	composer, composerErr := message.NewComposer(config, layout)
-	endpoint, endpointErr := post.New(post.Options{Setting: "webhook_url", URL: pinned(s.WebhookURL)})
+	endpoint, endpointErr := post.New(post.Options{Setting: "webhook_url", URL: pinned(s.WebhookURL), Header: map[string]string{"User-Agent": userAgent}})
 	if err := errors.Join(composerErr, endpointErr); err != nil {
 		return nil, err
 	}
@@ -62,5 +67,8 @@ func (d *notifier) Notify(ctx context.Context, n plugins.Notification) (plugins.
 			"title": layout.Line(m.Tone.Emoji()+" "+m.Title, maxTitle), "description": m.Body, "color": m.Tone.Color(),
 		}},
 	})
+	if post.HasStatus(err, http.StatusNotFound) {
+		err = plugins.Permanent(err) // Discord restricts those who keep calling a deleted webhook
+	}
 	return plugins.Receipt{}, err
 }

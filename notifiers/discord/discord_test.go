@@ -47,6 +47,7 @@ func TestAsksForConfirmationAndNoMentions(t *testing.T) {
 	vendortest.Send(t, notifier, plugintest.Hostile())
 	request := server.Last()
 	assert.Equal(t, "/api/v10/webhooks/1/"+vendortest.Secret+"?thread_id=2&wait=true", request.RequestURI)
+	assert.Regexp(t, `^DiscordBot \(\S+, \S+\)$`, request.UserAgent())
 	assert.Equal(t, []string{}, vendortest.Decode[execution](t, request).AllowedMentions.Parse)
 }
 
@@ -54,4 +55,10 @@ func TestWaitsFractionalSeconds(t *testing.T) {
 	notifier, server := vendor.Start(t, "")
 	server.Queue(vendortest.Reply{Status: 429, Body: `{"message":"You are being rate limited.","retry_after":1.5,"global":false}`})
 	assert.Equal(t, 1500*time.Millisecond, vendortest.Fail(t, notifier, plugins.Sample()).Wait)
+}
+
+func TestADeletedWebhookIsNotTriedAgain(t *testing.T) {
+	notifier, server := vendor.Start(t, "")
+	server.Queue(vendortest.Reply{Status: 404, Body: `{"message":"Unknown Webhook","code":10015}`})
+	assert.True(t, vendortest.Fail(t, notifier, plugins.Sample()).Permanent)
 }

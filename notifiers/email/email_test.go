@@ -53,6 +53,11 @@ func TestAnIncidentIsOneThreadAndARetryKeepsItsID(t *testing.T) {
 		assert.Equal(t, first, reply.Get("In-Reply-To"))
 		assert.Equal(t, first, reply.Get("References"))
 	}
+
+	afterExpiry := plugintest.Notification(plugins.ReasonNew)
+	afterExpiry.State = state
+	assert.NotEqual(t, state, send(afterExpiry).State)
+	assert.Empty(t, box.last(t).Get("In-Reply-To"))
 }
 
 func TestAlertTextMakesNoHeaderOrMarkup(t *testing.T) {
@@ -102,7 +107,8 @@ func TestNothingGoesOutWithoutEncryptionOrLogin(t *testing.T) {
 	assert.ErrorContains(t, fail("starttls", "tls", nil), "certificate")
 	refusal := fail("starttls", "password", "wrong")
 	assert.ErrorContains(t, refusal, "answered 535")
-	assert.True(t, refusal.Permanent)
+	assert.False(t, refusal.Permanent)
+	assert.Equal(t, time.Minute, refusal.Wait)
 }
 
 func TestServerThatNeverGreetsTimesOut(t *testing.T) {

@@ -40,7 +40,7 @@ func (e *notifier) letter(n *plugins.Notification) (letter *mail.Msg, thread str
 
 	id := e.messageID(n)
 	letter.SetGenHeader(mail.HeaderMessageID, id)
-	if thread = string(n.State); thread == "" {
+	if thread = string(n.State); thread == "" || n.Reason == plugins.ReasonNew {
 		thread = id
 	} else {
 		letter.SetGenHeader(mail.HeaderInReplyTo, thread)

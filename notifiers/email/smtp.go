@@ -133,15 +133,20 @@ func writeData(client *smtp.Client, letter *mail.Msg) error {
 	return data.Close()
 }
 
-// failure takes a 5xx reply for final, and anything else for temporary.
+// failure takes a 5xx reply for final, unless it is about the login.
 func (e *notifier) failure(ctx context.Context, err error) error {
 	reply, ok := errors.AsType[*textproto.Error](err)
 	if !ok {
 		return e.secrets.Plain(ctx, err)
 	}
 	err = fmt.Errorf("answered %d: %s", reply.Code, e.secrets.Line(reply.Msg))
-	if reply.Code >= 500 {
+	switch {
+	case reply.Code == 530, reply.Code == 534, reply.Code == 535:
+		// The password may be being replaced. Quick retries could lock the account.
+		return plugins.RetryAfter(time.Minute, err)
+	case reply.Code >= 500:
 		return plugins.Permanent(err)
+	default:
+		return err
 	}
-	return err
 }

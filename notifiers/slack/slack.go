@@ -130,7 +130,9 @@ func (s *notifier) apiError(ctx context.Context, err error) error {
 	case "ratelimited", "rate_limited":
 		return plugins.RetryAfter(time.Second, refusal)
 	case "internal_error", "fatal_error", "service_unavailable", "request_timeout", "message_limit_exceeded",
-		"org_login_required", "team_added_to_org", "update_failed":
+		"org_login_required", "team_added_to_org", "update_failed",
+		// A reload brings a new token, and the message must still be there.
+		"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive", "missing_scope":
 		return refusal
 	default:
 		return plugins.Permanent(refusal)

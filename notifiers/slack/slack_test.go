@@ -29,6 +29,7 @@ func TestAnIncidentIsOneEditedMessageWithItsNewsInTheThread(t *testing.T) {
 		{plugins.ReasonPriorityRose, []string{"edit", "broadcast"}, "FIRING P0"},
 		{plugins.ReasonRaisedAgain, []string{"edit", "broadcast"}, "FIRING P0"},
 		{plugins.ReasonResolved, []string{"edit", "reply"}, "RESOLVED"},
+		{plugins.ReasonNew, []string{"post"}, "FIRING"}, // with state left over, as after an expiry
 	} {
 		replica := plugintest.NewNotifier(t, slack.Type(), bot(nil).With(server.URL))
 		n := plugintest.Notification(step.reason)
@@ -77,7 +78,7 @@ func TestFailedEditPostsAnewOnlyIfTheMessageIsGone(t *testing.T) {
 
 func TestRefusalsInsideA200(t *testing.T) {
 	notifier, server := bot(nil).Start(t, "")
-	for code, permanent := range map[string]bool{"channel_not_found": true, "token_revoked": true, "ratelimited": false, "fatal_error": false} {
+	for code, permanent := range map[string]bool{"channel_not_found": true, "token_revoked": false, "ratelimited": false, "fatal_error": false} {
 		server.Queue(refusal(code))
 		failure := vendortest.Fail(t, notifier, plugins.Sample())
 		assert.EqualError(t, failure, "answered "+code)

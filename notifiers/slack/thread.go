@@ -21,14 +21,14 @@ type thread struct {
 // edit goes first, since a retry can repeat an edit without harm.
 func (s *notifier) tellInThread(ctx context.Context, n *plugins.Notification, m message.Message, full content) (plugins.Receipt, error) {
 	var first thread
-	if json.Unmarshal(n.State, &first) != nil || first.TS == "" {
+	if n.Reason == plugins.ReasonNew || json.Unmarshal(n.State, &first) != nil || first.TS == "" {
 		return s.startThread(ctx, full)
 	}
 	err := sendOrSimplify(full, func(c content) error {
 		_, _, _, err := s.api.UpdateMessageContext(ctx, first.Channel, first.TS, c.options()...)
 		return s.apiError(ctx, err)
 	})
-	if err == nil && m.Tone != message.Acknowledged {
+	if err == nil && n.Reason != plugins.ReasonAcknowledged {
 		err = s.reply(ctx, first, n, m)
 	}
 	if plugins.Classify(err).Permanent {

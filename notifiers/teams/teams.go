@@ -35,7 +35,8 @@ type settings struct {
 
 // Type describes the Teams notifier.
 func Type() plugins.NotifierType {
-	info := plugins.Info{Name: "teams", Doc: "Posts to a Microsoft Teams channel.", Chat: true, Templates: true, PerSecond: 2}
+	// Teams allows 60 posts in 30 s and a workflow 100 a minute, past which it fails where Belfry cannot see.
+	info := plugins.Info{Name: "teams", Doc: "Posts to a Microsoft Teams channel.", Chat: true, Templates: true, PerSecond: 1}
 	return plugins.NewNotifierType(info, settings{}, build)
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -42,9 +43,13 @@ func TestRepliesBecomeShortErrorsThatSayWhenToRetry(t *testing.T) {
 	}{
 		{reply: vendortest.Reply{Status: 503, Body: "<html>down</html>"}, text: "answered 503"},
 		{reply: vendortest.Reply{Status: 408}, text: "answered 408"},
-		{reply: vendortest.Reply{Status: 404, Body: "channel_not_found\n"}, text: "answered 404: channel_not_found", permanent: true},
+		{reply: vendortest.Reply{Status: 404, Body: "channel_not_found\n"}, text: "answered 404: channel_not_found"},
+		{reply: vendortest.Reply{Status: 403}, text: "answered 403"},
+		{reply: vendortest.Reply{Status: 405}, text: "answered 405"},
+		{reply: vendortest.Reply{Status: 410}, text: "answered 410", permanent: true},
+		{reply: vendortest.Reply{Status: 413}, text: "answered 413", permanent: true},
 		{reply: vendortest.Reply{Status: 400, Body: `{"error":{"message":"a\nb"}}`}, text: "answered 400: a b", permanent: true},
-		{reply: vendortest.Reply{Status: 401, Body: "/hooks/abc query-token header-token"}, text: "answered 401: *** *** ***", permanent: true},
+		{reply: vendortest.Reply{Status: 401, Body: "/hooks/abc query-token header-token"}, text: "answered 401: *** *** ***"},
 		{reply: vendortest.Reply{Status: 500, Body: strings.Repeat("x", 2<<20)}, text: "answered 500: " + strings.Repeat("x", 157) + "…"},
 		{reply: vendortest.Reply{Status: 429, Header: wait("7")}, text: "answered 429", wait: 7 * time.Second},
 		{reply: vendortest.Reply{Status: 503, Header: wait("Wed, 21 Oct 2015 07:29:00 GMT")}, text: "answered 503", wait: time.Minute},
@@ -106,17 +111,19 @@ func TestConnectionFailuresArePlain(t *testing.T) {
 }
 
 func TestKeptConnectionThatTheServerDropsCostsNoAttempt(t *testing.T) {
-	var requests atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-		if requests.Add(1) == 2 {
+	var used sync.Map
+	var dropped atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, again := used.LoadOrStore(r.RemoteAddr, true); again && !dropped.Swap(true) {
 			panic(http.ErrAbortHandler)
 		}
 	}))
 	defer server.Close()
 	e := endpoint(t, server.URL)
-	for range 2 {
+	// On a busy machine, net/http does not keep every connection.
+	for tries := 0; !dropped.Load(); tries++ {
+		require.Less(t, tries, 100, "no connection was kept")
 		_, err := e.Post(t.Context(), []byte("{}"), post.Header{Name: "Idempotency-Key", Value: "1"})
 		require.NoError(t, err)
 	}
-	assert.EqualValues(t, 3, requests.Load())
 }

@@ -56,8 +56,12 @@ func (e *Endpoint) Refusal(status int, header http.Header, body []byte) error {
 	return err
 }
 
+// temporary is false only where waiting cannot help.
 func temporary(status int) bool {
 	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired, // a secret is being replaced
+		http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusMisdirectedRequest: // a gateway has lost its route during a deploy
+		return true
 	case http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, // as to a maintenance page
 		http.StatusConflict, // the same Idempotency-Key is still being handled
 		http.StatusRequestTimeout, http.StatusLocked, http.StatusTooEarly, http.StatusTooManyRequests:

@@ -139,7 +139,7 @@ func (v Vendor) Run(t *testing.T) {
 		notifier, server := v.Start(t, "")
 		server.Queue(Reply{Status: http.StatusForbidden, Body: "unknown key " + Secret})
 		failure := Fail(t, notifier, plugins.Sample())
-		assert.True(t, failure.Permanent)
+		assert.False(t, failure.Permanent, "the message must outlast the change of a secret")
 		assert.EqualError(t, failure, "answered 403: unknown key ***")
 	})
 	t.Run("makes no link of a script", func(t *testing.T) {
