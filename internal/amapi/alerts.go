@@ -103,6 +103,9 @@ func (a api) find(r *http.Request) (list []*found, receivers map[string]bool, er
 	reaches := func(route *rules.Route) bool {
 		return slices.ContainsFunc(route.Notify, func(name string) bool { return receivers[name] })
 	}
+	for i := range filter {
+		filter[i] = alerts.ForMatchable(filter[i])
+	}
 	a.Engine.CatchUp(r.Context())
 	page, err := a.Engine.Live.Select(live.Query{Match: filter})
 	now := a.Engine.Now()

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/reply"
 	"github.com/belfry-alerts/belfry/labels"
 )
@@ -66,9 +67,9 @@ func gather(list []*found, receivers map[string]bool) map[groupKey][]*found {
 	groups := map[groupKey][]*found{}
 	for _, f := range list {
 		for _, route := range f.routes {
-			key := groupKey{labels: f.matchable}
-			if route.Grouped {
-				key.labels = f.matchable.Only(route.GroupBy...)
+			key := groupKey{labels: f.matchable.Only(route.GroupBy...)}
+			if !route.Grouped {
+				key.labels = alerts.Unmatchable(f.matchable)
 			}
 			for _, key.receiver = range route.Notify {
 				if members := groups[key]; receivers[key.receiver] && (len(members) == 0 || members[len(members)-1] != f) {

@@ -3,6 +3,7 @@ package amapi
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/access"
@@ -58,8 +59,8 @@ func showSilence(s *silences.Silence, now time.Time) savedSilence {
 	if shown.Annotations == nil {
 		shown.Annotations = map[string]string{}
 	}
-	for _, m := range s.Match() {
-		isRegex, isEqual := m.Op == labels.Regexp || m.Op == labels.NotRegexp, m.Op == labels.Equal || m.Op == labels.Regexp
+	for _, m := range s.Matchers {
+		isRegex, isEqual := strings.HasSuffix(m.Op, "~"), strings.HasPrefix(m.Op, "=")
 		shown.Matchers = append(shown.Matchers, matcher{m.Name, m.Value, isRegex, &isEqual})
 	}
 	return shown

@@ -135,6 +135,7 @@ func deadLetterAction(act func(context.Context, desk.DeadLetterChoice) (int, err
 		if err := r.decode(&choice); err != nil {
 			return nil, err
 		}
+		choice.By = r.who("")
 		count, err := act(r.Context(), choice)
 		return Cleared{count}, err
 	}

@@ -73,7 +73,7 @@ func read(body []byte, one func(*reader) (alerts.Input, error)) (batch Batch, er
 	}
 	switch r.Next() {
 	case jx.Array:
-		batch.Inputs = make([]alerts.Input, 0, min(len(body)/200+1, 512))
+		batch.Inputs = make([]alerts.Input, 0, min(bytes.Count(body, []byte(`"labels"`)), 4096))
 		err = r.Arr(each)
 	case jx.Object:
 		err = each(r.Decoder)
