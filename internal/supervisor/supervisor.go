@@ -78,6 +78,9 @@ func (s *Supervisor) Start(loops map[string]Loop) (stop func()) {
 		l := &loop{Status: Status{Name: name}}
 		s.mu.Lock()
 		s.loops[l] = struct{}{}
+		// A series that begins at 1 would hide the first restart from increase().
+		s.restarts.WithLabelValues(name)
+		s.stuck.WithLabelValues(name)
 		s.mu.Unlock()
 		running.Go(func() { s.keepRunning(ctx, l, run) })
 	}
@@ -93,6 +96,7 @@ func (s *Supervisor) keepRunning(ctx context.Context, l *loop, run Loop) {
 		defer s.mu.Unlock()
 		delete(s.loops, l)
 		s.stuck.DeleteLabelValues(l.Name)
+		s.restarts.DeleteLabelValues(l.Name)
 	}()
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		began := time.Now()
