@@ -66,9 +66,9 @@ func (v *alertsView) sumUp(storeAway bool) {
 	case v.State == desk.StateEnded:
 		v.Tone, v.Headline, details = idle, "Recently ended", []string{plural(v.Total, "alert")}
 	case open > 0:
-		v.Tone, v.Headline, details = warn, plural(open, "alert")+" need attention", []string{"the highest is " + string(v.Worst)}
+		v.Tone, v.Headline, details = warn, plural(open, "alert")+" need attention", []string{"up to " + string(v.Worst)}
 		if open == 1 {
-			v.Headline, details[0] = "1 alert needs attention", "it is "+string(v.Worst)
+			v.Headline, details[0] = "1 alert needs attention", string(v.Worst)
 		}
 		if v.Worst.Above(plugins.P2) {
 			v.Tone = bad

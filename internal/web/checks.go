@@ -88,7 +88,9 @@ func intervalOf(check checks.Detail) time.Duration {
 func measurementPlots(check checks.Detail, zone *time.Location) (plots []*plot) {
 	byName := map[string][]series{}
 	for _, measured := range check.Series {
-		byName[measured.Name] = append(byName[measured.Name], seriesOf(describe(measured.Labels), measured))
+		if measured.Name != "latency_seconds" || len(measured.Labels) > 0 { // that one has its plots already
+			byName[measured.Name] = append(byName[measured.Name], seriesOf(describe(measured.Labels), measured))
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName))[:min(len(byName), maxPlots)] {
 		in := inNumbers

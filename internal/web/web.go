@@ -123,7 +123,9 @@ func (r request) named() runner.Query {
 	return runner.Query{Search: r.field("search"), After: r.Form.Get("after"), Limit: pageSize}
 }
 
-func (r request) paging() desk.Paging { return desk.Paging{After: r.Form.Get("after"), Limit: pageSize} }
+func (r request) paging() desk.Paging {
+	return desk.Paging{After: r.Form.Get("after"), Limit: pageSize}
+}
 
 // root leads from this page to the top of the site.
 func (r request) root() string {

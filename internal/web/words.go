@@ -46,8 +46,8 @@ func (s *site) timeTag(t time.Time, say func(t, now time.Time) string) template.
 // relative reads as "4 min ago" or "in 2 h".
 func relative(t, now time.Time) string {
 	switch d := now.Sub(t); {
-	case d <= -time.Second:
-		return "in " + rough(-d)
+	case d <= -time.Second/2: // less may be the skew between replicas
+		return "in " + rough(max(-d, time.Second))
 	case d < 5*time.Second:
 		return "just now"
 	default:
@@ -124,11 +124,8 @@ func plural(n int, noun string) string {
 }
 
 // percent rounds down, so that only a perfect record reads as 100%.
-func percent(share *float64) string {
-	if share == nil {
-		return "–"
-	}
-	return strconv.FormatFloat(math.Floor(*share*1e4+1e-6)/100, 'f', -1, 64) + "%"
+func percent(share float64) string {
+	return strconv.FormatFloat(math.Floor(share*1e4+1e-6)/100, 'f', -1, 64) + "%"
 }
 
 func capital(text string) string {

@@ -48,28 +48,23 @@ function patchChildren(parent, fresh) {
   for (const node of [...unused.values()].flat()) {
     if (!holdsTyping(node)) node.remove();
   }
-  arrange(parent, wanted);
-}
-
-// Moving a node takes its focus and selection away, so the others move around those that have one.
-function arrange(parent, wanted) {
   let next = parent.firstChild;
   for (const node of wanted) {
-    if (node === next || (node.parentNode === parent && inUse(node) && follows(node, next))) {
-      next = node.nextSibling;
-    } else {
-      parent.insertBefore(node, next);
-    }
+    if (node === next) next = node.nextSibling;
+    else move(parent, node, next);
   }
 }
 
-function follows(node, other) {
-  return other !== null && other.compareDocumentPosition(node) & Node.DOCUMENT_POSITION_FOLLOWING;
-}
-
-function inUse(node) {
-  const { anchorNode, focusNode } = getSelection();
-  return [document.activeElement, anchorNode, focusNode].some((used) => node.contains(used));
+// Moving a node takes its focus and selection away, so they are given back.
+function move(parent, node, next) {
+  const focused = document.activeElement;
+  const { anchorNode, anchorOffset, focusNode, focusOffset } = getSelection();
+  parent.insertBefore(node, next);
+  const lostFocus = node.contains(focused);
+  if (lostFocus) focused.focus({ preventScroll: true });
+  if (anchorNode && (lostFocus || node.contains(anchorNode) || node.contains(focusNode))) {
+    getSelection().setBaseAndExtent(anchorNode, anchorOffset, focusNode, focusOffset);
+  }
 }
 
 // A form that someone is filling in stays, even if another has acknowledged the alert meanwhile.
