@@ -4,6 +4,7 @@ package belfrytest
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -79,34 +80,56 @@ func build(root, pkg string) (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(cache, "belfrytest", fmt.Sprintf("%.8x", sha256.Sum256([]byte(filepath.Join(root, pkg)))))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
-	}
-	lock, err := os.Open(dir)
+	unlock, err := lock(dir, syscall.LOCK_EX)
 	if err != nil {
 		return "", err
 	}
-	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return "", err
-	}
-	built, served := filepath.Join(dir, ".built"), filepath.Join(dir, filepath.Base(pkg))
+	defer unlock()
+	built := filepath.Join(dir, ".built")
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", built, "./"+pkg)
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}
-	return served, publish(built, served)
+	return pin(built, filepath.Base(pkg))
 }
 
-// publish replaces served in one step, since other tests may be starting it.
-func publish(built, served string) error {
-	next := built + ".next"
-	if err := errors.Join(os.RemoveAll(next), os.Link(built, next)); err != nil {
-		return err
+// pin gives this process a link of its own to the program, so that a replica which
+// restarts is the same release, whatever has been built since.
+func pin(built, name string) (string, error) {
+	dir := filepath.Dir(built)
+	others, err := filepath.Glob(filepath.Join(dir, "pin-*"))
+	if err != nil {
+		return "", err
 	}
-	// A rename onto another name of the same file leaves both names.
-	return errors.Join(os.Rename(next, served), os.RemoveAll(next))
+	for _, other := range others {
+		if unlock, err := lock(other, syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+			_ = os.RemoveAll(other) // its process has ended
+			unlock()
+		}
+	}
+	pinned := filepath.Join(dir, "pin-"+rand.Text(), name)
+	if _, err := lock(filepath.Dir(pinned), syscall.LOCK_SH); err != nil {
+		return "", err
+	}
+	return pinned, os.Link(built, pinned)
+}
+
+// lock makes a folder and locks it, until unlock is called or the process ends.
+func lock(dir string, how int) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	fd, err := syscall.Open(dir, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	unlock = func() { _ = syscall.Close(fd) }
+	if err := syscall.Flock(fd, how); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
 }
 
 // Result is what a command printed, and how it ended.
