@@ -63,6 +63,7 @@ type Index struct {
 	entries map[alerts.ID]*Entry
 	// firing counts by name. held and own pick out the few entries that loops look at.
 	firing    map[string]*int
+	total     int
 	held, own map[alerts.ID]*Entry
 	// ended is a ring of the entries that no longer fire.
 	ended      []*Entry
@@ -140,6 +141,7 @@ func (x *Index) add(alert *alerts.Alert) *Entry {
 		x.firing[strings.Clone(name)] = new(int)
 	}
 	*x.firing[name]++
+	x.total++
 	if e.Origin == alerts.FromWatch || e.Origin == alerts.FromBelfry {
 		x.own[e.ID] = e
 	}
@@ -169,6 +171,7 @@ func (x *Index) remove(e *Entry) {
 		return
 	}
 	name := e.Labels.Get(labels.AlertName)
+	x.total--
 	if *x.firing[name]--; *x.firing[name] == 0 {
 		delete(x.firing, name)
 	}
@@ -225,13 +228,10 @@ func (x *Index) Count(name string) int {
 }
 
 // Total returns how many alerts fire.
-func (x *Index) Total() (total int) {
+func (x *Index) Total() int {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	for _, count := range x.firing {
-		total += *count
-	}
-	return total
+	return x.total
 }
 
 // Muting changes whenever a held alert may have become free by a change of causes, or a new one is held.
