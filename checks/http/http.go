@@ -64,7 +64,6 @@ func newCheck(s settings, shared *pools) (plugins.Check, error) {
 	}
 	c := &check{request: request, accepted: accepted, maxLatency: s.MaxLatency, conditions: conditions}
 	c.pool, c.release = shared.acquire(s.TLS, config)
-	c.client.Transport = c.pool.transport
 	c.client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
 		if !s.FollowRedirects || accepted.has(next.Response.StatusCode) {
 			return http.ErrUseLastResponse
@@ -84,7 +83,11 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 func (c *check) Check(ctx context.Context, run plugins.Run) (plugins.Result, error) {
 	began := time.Now()
 	c.pool.refresh(began)
-	response, err := c.client.Do(c.build(ctx, run))
+	client := c.client
+	if client.Transport = c.pool.checks; run.Job {
+		client.Transport = c.pool.jobs
+	}
+	response, err := client.Do(c.build(ctx, run))
 	if err != nil {
 		return c.unreachable(ctx, err)
 	}

@@ -184,16 +184,20 @@ func TestAJobNamesItsWindowAndKeepsTheTail(t *testing.T) {
 	assert.Equal(t, "POST app.test {}[application/json][report][2026-03-01T02:30:00Z][2][report@2026-03-01T02:30:00Z]", strings.TrimLeft(result.Output, "\x00"))
 }
 
-func TestAPostIsNotRepeatedWhenItsConnectionBreaks(t *testing.T) {
-	var calls atomic.Int32
-	check := plugintest.NewCheck(t, Type(), with{"method": "POST", "url": serve(t, func(http.ResponseWriter, *http.Request) {
-		if calls.Add(1) > 1 {
-			panic(http.ErrAbortHandler)
-		}
-	})})
-	assert.Empty(t, runJob(t, check).Findings)
-	assert.Len(t, runJob(t, check).Findings, 1)
-	assert.EqualValues(t, 2, calls.Load())
+func TestAJobIsNotRepeatedWhenItsConnectionBreaks(t *testing.T) {
+	for _, method := range []string{"POST", "GET"} {
+		var calls atomic.Int32
+		check := plugintest.NewCheck(t, Type(), with{"method": method, "url": serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/moved" {
+				http.Redirect(w, r, "/moved", http.StatusTemporaryRedirect)
+			} else if calls.Add(1) > 1 {
+				panic(http.ErrAbortHandler)
+			}
+		})})
+		assert.Empty(t, runJob(t, check).Findings, method)
+		assert.Len(t, runJob(t, check).Findings, 1, method)
+		assert.EqualValues(t, 2, calls.Load(), method)
+	}
 }
 
 func TestJobsThatAreDueTogetherFindTheirConnectionsAgain(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,10 @@ const (
 	// refreshEvery bounds how long kept connections can hide an expired certificate,
 	// a changed address or a listener that accepts no more.
 	refreshEvery = 5 * time.Minute
+	// A job's request is not sent again, so it must not meet a connection that the far
+	// end is just closing, as many do after a minute. Only busy jobs gain by keeping one.
+	jobsIdle   = 10 * time.Second
+	checksIdle = 90 * time.Second
 )
 
 // pools shares connections among the checks with the same TLS settings, and across reloads.
@@ -28,10 +33,10 @@ type pools struct {
 }
 
 type pool struct {
-	transport *http.Transport
-	config    *tls.Config
-	users     int
-	refreshed atomic.Int64
+	checks, jobs *http.Transport
+	config       *tls.Config
+	users        int
+	refreshed    atomic.Int64
 }
 
 func (p *pools) acquire(settings tlsconf.Settings, config *tls.Config) (acquired *pool, release func()) {
@@ -47,7 +52,7 @@ func (p *pools) acquire(settings tlsconf.Settings, config *tls.Config) (acquired
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if acquired.users--; acquired.users == 0 {
-			acquired.transport.CloseIdleConnections()
+			acquired.closeIdle()
 		}
 	})
 }
@@ -60,26 +65,39 @@ func sameCertificates(a, b *tls.Config) bool {
 }
 
 func newPool(config *tls.Config) *pool {
+	return &pool{
+		config: config,
+		checks: newTransport(config, checksIdle, http.ProxyFromEnvironment),
+		jobs:   newTransport(config, jobsIdle, proxyUnlessSent),
+	}
+}
+
+func (p *pool) closeIdle() {
+	p.checks.CloseIdleConnections()
+	p.jobs.CloseIdleConnections()
+}
+
+func newTransport(config *tls.Config, idle time.Duration, proxy func(*http.Request) (*url.URL, error)) *http.Transport {
 	// A dial goes on after its request has given up, so it has limits of its own.
 	const connectTimeout = 30 * time.Second
-	return &pool{config: config, transport: &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
+	return &http.Transport{
+		Proxy:                  proxy,
 		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSClientConfig:        config.Clone(),
 		TLSHandshakeTimeout:    connectTimeout,
 		MaxIdleConns:           idleConnections,
 		MaxIdleConnsPerHost:    idleConnections,
-		IdleConnTimeout:        90 * time.Second,
+		IdleConnTimeout:        idle,
 		MaxResponseHeaderBytes: 1 << 20,
 		DisableCompression:     true,
 		ForceAttemptHTTP2:      true,
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-	}}
+	}
 }
 
 func (p *pool) refresh(now time.Time) {
 	last := p.refreshed.Load()
 	if time.Duration(now.UnixNano()-last).Abs() > refreshEvery && p.refreshed.CompareAndSwap(last, now.UnixNano()) {
-		p.transport.CloseIdleConnections()
+		p.closeIdle()
 	}
 }

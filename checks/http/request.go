@@ -64,6 +64,9 @@ func newRequest(s settings) (request, error) {
 }
 
 func (r *request) build(ctx context.Context, run plugins.Run) *http.Request {
+	if run.Job {
+		ctx = sendOnce(ctx, r.template.Method)
+	}
 	built := r.template.WithContext(ctx)
 	if built.ContentLength > 0 {
 		built.Body, _ = built.GetBody() // it reads a string
