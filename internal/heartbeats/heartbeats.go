@@ -23,7 +23,9 @@ import (
 
 // Options are a Monitor's parts. Store and Alerts are required.
 type Options struct {
-	Store  store.Store
+	Store store.Store
+	// Local is the replica's own store. With it, the pings of an outage outlast a restart.
+	Local  store.Store
 	Alerts alerts.Sink
 	// Redact takes the secrets out of a ping's body.
 	Redact  func(string) string
@@ -61,12 +63,16 @@ func New(options Options) *Monitor {
 	if m.redact == nil {
 		m.redact = func(text string) string { return text }
 	}
+	if m.kept.log = m.log; options.Local != options.Store {
+		m.kept.local = options.Local
+	}
+	m.kept.restore()
 	metrics := promauto.With(options.Metrics)
 	m.pings = metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "belfry_heartbeat_pings_total", Help: "Pings that this replica took.",
 	}, []string{"signal"})
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "belfry_heartbeat_pings_waiting", Help: "Pings that wait in memory for the store.",
+		Name: "belfry_heartbeat_pings_waiting", Help: "Pings that wait for the store.",
 	}, func() float64 { return float64(len(m.kept.all())) })
 	m.gaps.Store(new([]Span))
 	m.SetRules(new(rules.Rules))

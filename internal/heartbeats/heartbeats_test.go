@@ -15,6 +15,7 @@ import (
 	"github.com/belfry-alerts/belfry/plugins"
 	"github.com/belfry-alerts/belfry/rules"
 	"github.com/belfry-alerts/belfry/store"
+	"github.com/belfry-alerts/belfry/store/embedded"
 )
 
 // backup is missed 90 s after its last ping.
@@ -95,6 +96,26 @@ func TestDeadlinesWaitForThePingsThatOtherReplicasKept(t *testing.T) {
 		r.after(84 * second)
 		assert.Len(t, a.detail().History, maxKept)
 		r.after(3*second, "firing Missed")
+	})
+}
+
+func TestPingsOfAnOutageOutlastARestart(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, r *rig) {
+		other := r.start(backup)
+		r.folder = embedded.InMemory()
+		t.Cleanup(func() { assert.NoError(t, r.folder.Close()) })
+		a := r.start(backup)
+		other.link.storeAway.Store(true)
+		a.link.storeAway.Store(true)
+		r.after(70 * second)
+		a.ping(Success)
+		a.stop()
+		a = r.start(backup)
+		other.link.storeAway.Store(false)
+		r.after(60 * second)
+		assert.Len(t, other.detail().History, 1)
+		a.stop()
+		assert.Empty(t, r.start(backup).kept.all())
 	})
 }
 

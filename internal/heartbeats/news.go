@@ -87,10 +87,11 @@ func (s *step) missedWords() Words {
 		lastPing = "its last ping was at " + clock(s.LastPing, s.Zone)
 	}
 	summary := fmt.Sprintf("%s was expected at %s; %s", s.rule.Name, clock(s.Expected, s.Zone), lastPing)
-	if s.runEndsFirst() || s.Running.At.After(s.Expected) {
-		summary = fmt.Sprintf("%s started at %s and has not finished", s.rule.Name, clock(s.Running.At, s.Zone))
-	}
 	description := fmt.Sprintf("The schedule is %s, with a grace of %s.", s.Schedule, rules.FormatDuration(s.rule.Grace))
+	if !s.Running.At.IsZero() {
+		summary = fmt.Sprintf("%s started at %s and has not finished", s.rule.Name, clock(s.Running.At, s.Zone))
+		description += fmt.Sprintf(" A run may take %s.", rules.FormatDuration(s.timeout(s.rule)))
+	}
 	if gap, excused := s.excuse(s.rule, s.Gaps); excused {
 		description += fmt.Sprintf(" Belfry was not running from about %s to %s, and may have missed a ping then.",
 			clock(gap.From, s.Zone), clock(gap.To, s.Zone))

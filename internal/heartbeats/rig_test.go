@@ -32,6 +32,8 @@ var errAway = errors.New("away")
 type rig struct {
 	t     *testing.T
 	store store.Store
+	// folder is the data folder of the replicas that start next.
+	folder store.Store
 
 	mu     sync.Mutex
 	alerts map[alerts.ID]alerts.Alert
@@ -48,9 +50,9 @@ func inFakeTime(t *testing.T, test func(t *testing.T, r *rig)) {
 	})
 }
 
-func (*rig) Muted(alerts.ID, labels.Set, time.Time) alerts.Mute { return alerts.Mute{} }
-func (*rig) Unsent(alerts.ID, alerts.Destination) bool          { return false }
-func (*rig) Bursting(*rules.Notifier, string) bool              { return false }
+func (*rig) Muted(labels.Set, time.Time) alerts.Mute   { return alerts.Mute{} }
+func (*rig) Unsent(alerts.ID, alerts.Destination) bool { return false }
+func (*rig) Bursting(*rules.Notifier, string) bool     { return false }
 
 func (r *rig) take(in *alerts.Input) {
 	r.mu.Lock()
@@ -133,7 +135,7 @@ func (r *rig) start(heartbeats ...rules.Heartbeat) *replica {
 func (r *rig) launch(heartbeats ...rules.Heartbeat) *replica {
 	l := &link{Store: r.store, rig: r}
 	m := New(Options{
-		Store: l, Alerts: l, Redact: strings.NewReplacer("hunter2", "***").Replace,
+		Store: l, Local: r.folder, Alerts: l, Redact: strings.NewReplacer("hunter2", "***").Replace,
 		Log: slog.New(slog.NewTextHandler(r.t.Output(), nil)), Metrics: prometheus.NewRegistry(),
 	})
 	m.SetRules(&rules.Rules{Heartbeats: heartbeats})

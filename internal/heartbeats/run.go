@@ -45,7 +45,7 @@ func (m *Monitor) Run(ctx context.Context, beat func()) error {
 		case <-ticker.C:
 		case <-ctx.Done():
 			if err := m.writeKept(context.WithoutCancel(ctx), beat); err != nil {
-				m.log.Warn("pings are lost with this replica", "pings", len(m.kept.all()), "error", err)
+				m.log.Warn("pings wait for this replica to start again", "pings", len(m.kept.all()), "error", err)
 			}
 			return nil
 		}

@@ -10,7 +10,9 @@ import (
 const (
 	// longestExcuse bounds how long after a gap in listening a heartbeat stays unjudged.
 	longestExcuse = time.Hour
-	uptimePeriod  = 30 * 24 * time.Hour
+	// longestRun bounds a run whose rule has no timeout, however rare the job is.
+	longestRun   = 12 * time.Hour
+	uptimePeriod = 30 * 24 * time.Hour
 )
 
 // State is all that is known about one heartbeat. The zero State is one never seen.
@@ -66,11 +68,7 @@ func (s *State) Down() bool { return s.Missed.fires() || s.Failed.fires() }
 // Gaps are the times in which no replica listened. A ping that was due in one may
 // have been sent in vain, so the job gets until its next, but an hour at most.
 func (s *State) Deadline(rule *rules.Heartbeat, gaps []Span) time.Time {
-	due := s.due()
-	if due.IsZero() {
-		return due
-	}
-	deadline := due.Add(rule.Grace)
+	deadline := s.awaited(rule).To
 	gap, excused := s.excuse(rule, gaps)
 	if !excused {
 		return deadline
@@ -82,23 +80,40 @@ func (s *State) Deadline(rule *rules.Heartbeat, gaps []Span) time.Time {
 	return later(deadline, extended)
 }
 
-// due is when the grace begins.
-func (s *State) due() time.Time {
-	if s.runEndsFirst() {
-		return s.Running.At
+// awaited is when the next ping is in time, and zero if none is awaited.
+func (s *State) awaited(rule *rules.Heartbeat) Span {
+	var inTime Span
+	if !s.Expected.IsZero() {
+		inTime = Span{From: s.Expected.Add(-rule.Early), To: s.Expected.Add(rule.Grace)}
 	}
-	return s.Expected
+	if s.Running.At.IsZero() {
+		return inTime
+	}
+	// A job that keeps starting and never finishes cannot put off its deadline for ever.
+	began := s.Running.At
+	if !inTime.To.IsZero() && inTime.To.Before(began) {
+		began = inTime.To
+	}
+	return Span{From: began, To: began.Add(s.timeout(rule))}
 }
 
-func (s *State) runEndsFirst() bool {
-	return !s.Running.At.IsZero() && (s.Expected.IsZero() || s.Running.At.Before(s.Expected))
+// timeout is how long a run may take.
+func (s *State) timeout(rule *rules.Heartbeat) time.Duration {
+	if rule.Timeout > 0 {
+		return rule.Timeout
+	}
+	interval := longestRun
+	if next := expectedAfter(rule, s.Expected); !s.Expected.IsZero() && !next.IsZero() {
+		interval = min(next.Sub(s.Expected), longestRun)
+	}
+	return interval + rule.Grace
 }
 
 // excuse returns the last gap in which the awaited ping could have come in time.
 func (s *State) excuse(rule *rules.Heartbeat, gaps []Span) (gap Span, found bool) {
-	from, to := later(s.due().Add(-rule.Early), s.LastFinish), s.due().Add(rule.Grace)
+	inTime := s.awaited(rule)
 	for _, g := range gaps {
-		if g.From.Before(to) && g.To.After(from) {
+		if g.From.Before(inTime.To) && g.To.After(later(inTime.From, s.LastFinish)) {
 			gap, found = g, true
 		}
 	}

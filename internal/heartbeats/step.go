@@ -156,7 +156,8 @@ func (s *step) finish(ping *Received) (runTime time.Duration) {
 			s.Running = Run{}
 		}
 	}
-	s.LastFinish, s.Expected = ping.At, s.nextExpected(ping.At)
+	// A run answers the window in which it began, however near to the next it ends.
+	s.LastFinish, s.Expected = ping.At, later(s.nextExpected(ping.At.Add(-runTime)), expectedAfter(s.rule, ping.At))
 	if ping.Signal == Success {
 		s.succeed(ping.At)
 	} else {
@@ -165,7 +166,7 @@ func (s *step) finish(ping *Received) (runTime time.Duration) {
 	return runTime
 }
 
-// nextExpected lets a finish that is a little early count for the coming window,
+// nextExpected lets a job that is a little early count for the coming window,
 // unless it is the answer to the window before.
 func (s *step) nextExpected(at time.Time) time.Time {
 	next := expectedAfter(s.rule, at)

@@ -87,9 +87,32 @@ func TestAlertShowsTheExpectedTimeAndItsZoneBesideTheLastPing(t *testing.T) {
 	}, l.state.Missed)
 }
 
-var daily = rules.Heartbeat{Name: "backup", Every: 24 * time.Hour, Grace: 30 * time.Minute, Early: 5 * time.Minute}
+var daily = rules.Heartbeat{Name: "backup", Every: 24 * time.Hour, Grace: 30 * time.Minute, Early: 5 * time.Minute, Timeout: 30 * time.Minute}
 
-func TestAStartMustFinishWithinTheGrace(t *testing.T) {
+func TestWithNoTimeoutARunHasOneIntervalAndTwelveHoursAtMost(t *testing.T) {
+	for spec, deadline := range map[string]string{"0 3 * * *": "01 15:04", "0 * * * *": "01 04:04"} {
+		l := begin(t, cronRule(t, spec, "UTC", 5*time.Minute), "01 02:30")
+		assert.Equal(t, "01 03:05", l.deadline(), "the start has only the grace")
+		l.ping("01 02:59", Start, "")
+		assert.Equal(t, deadline, l.deadline())
+		l.look("01 03:20")
+		assert.False(t, l.state.Down())
+		l.look(deadline)
+		assert.Contains(t, l.state.Missed.Description, "A run may take")
+	}
+}
+
+func TestALongRunDoesNotAnswerForTheNextWindow(t *testing.T) {
+	l := begin(t, cronRule(t, "0 * * * *", "UTC", 5*time.Minute), "01 02:30")
+	l.ping("01 03:00", Start, "")
+	l.ping("01 03:57", Success, "")
+	assert.Equal(t, "01 04:05", l.deadline())
+	l.ping("01 03:59", Start, "")
+	l.ping("01 03:59", Success, "")
+	assert.Equal(t, "01 05:05", l.deadline(), "one that began early does")
+}
+
+func TestAStartMustFinishWithinTheTimeout(t *testing.T) {
 	l := begin(t, daily, "01 00:00")
 	l.ping("01 03:00", Start, "")
 	l.ping("01 03:20", Log, "")
@@ -115,11 +138,12 @@ func TestOverlappingRunsPairByID(t *testing.T) {
 	assert.Equal(t, "02 03:45", l.deadline())
 }
 
-func TestStartsAloneNeverPutOffTheDeadline(t *testing.T) {
+func TestStartsAloneCannotPutOffTheDeadlineForEver(t *testing.T) {
 	l := begin(t, daily, "01 00:00")
-	l.ping("02 00:10", Start, "")
-	l.ping("02 00:25", Start, "")
-	assert.Equal(t, "02 00:30", l.deadline())
+	for _, at := range []string{"02 00:10", "02 00:35", "02 00:55"} {
+		l.ping(at, Start, "")
+	}
+	assert.Equal(t, "02 01:00", l.deadline())
 }
 
 func TestAFailureDoesNotResolveAMiss(t *testing.T) {
