@@ -16,17 +16,19 @@ import (
 	"github.com/belfry-alerts/belfry/store"
 )
 
-// List returns a page of this replica's checks, wherever they ran.
+// List returns a page of this replica's checks, wherever they ran. It fails only if ctx ends.
 func (r *Runner) List(ctx context.Context, q Query) (Page, error) {
 	names := r.core.Find(q)
-	states, err := r.core.States(ctx, names.Items...)
+	states, remembered := r.core.States(ctx, names.Items...)
 	page := Page{Items: []Check{}, Total: names.Total, Next: names.Next}
 	for i, s := range states {
 		if c, _ := r.check(names.Items[i]); c != nil {
-			page.Items = append(page.Items, c.view(s, ListedFindings, nil))
+			view := c.view(s, ListedFindings, nil)
+			view.Remembered = remembered
+			page.Items = append(page.Items, view)
 		}
 	}
-	return page, err
+	return page, ctx.Err()
 }
 
 // Detail returns all that is kept about a check.
@@ -35,22 +37,22 @@ func (r *Runner) Detail(ctx context.Context, name string) (Detail, error) {
 	if c == nil {
 		return Detail{}, fmt.Errorf("%.100q: %w", name, ErrUnknownCheck)
 	}
-	states, err := r.core.States(ctx, name)
-	if err != nil {
-		return Detail{}, err
+	states, remembered := r.core.States(ctx, name)
+	if remembered {
+		return Detail{}, ErrUnavailable
 	}
 	last, err := r.readReport(ctx, name)
 	if err != nil {
 		return Detail{}, err
 	}
-	samples, err := runner.ReadLog[sample](ctx, r.core.Store, seriesKey(name), SamplesKept)
+	samples, err := r.core.Store.ReadLog(ctx, seriesKey(name), 0, -1)
 	if err != nil {
-		return Detail{}, err
+		return Detail{}, runner.Unavailable(err)
 	}
 	s := states[0]
 	detail := Detail{
 		Check: c.view(s, len(s.Counts), last.Descriptions), Replica: last.Replica, Output: last.Output, Error: last.Error,
-		Hours: periods(s.Hours), Days: periods(s.Days), Series: plot(samples),
+		Hours: periods(s.Hours), Days: periods(s.Days), Series: plot(codec.DecodeAll[sample](samples)),
 	}
 	for _, m := range last.Measurements {
 		detail.Measurements = append(detail.Measurements, plugins.Measurement{Name: m.Name, Labels: m.Labels.Map(), Value: m.Value})

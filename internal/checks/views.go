@@ -61,6 +61,8 @@ type Check struct {
 	Uptime       Uptime    `json:"uptime"`
 	// Recent is newest first.
 	Recent []Result `json:"recent"`
+	// Remembered says that the store is away, and that this is what one replica knows.
+	Remembered bool `json:"remembered,omitempty"`
 }
 
 // Finding is something that a check has seen and that is not yet over.

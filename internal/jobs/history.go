@@ -164,10 +164,28 @@ func (r *Runner) record(t *turn, record Record, output string) {
 	})
 }
 
-// history returns the last n entries, newest first, less those that a better account replaces.
+// readLog returns the last n entries, oldest first. While the store is away they
+// are those that this replica has made since, if there are any.
+func (r *Runner) readLog(ctx context.Context, key store.Key, n int) ([]entry, error) {
+	values, err := r.core.Store.ReadLog(ctx, key, -n, -1)
+	if err != nil {
+		if values = r.core.Unstored(key); len(values) == 0 {
+			return nil, runner.Unavailable(err)
+		}
+	}
+	return codec.DecodeAll[entry](values), nil
+}
+
+// history returns a job's last n entries, newest first.
 func (r *Runner) history(ctx context.Context, name string, n int) ([]entry, error) {
-	entries, err := runner.ReadLog[entry](ctx, r.core.Store, historyKey(name), n)
+	entries, err := r.readLog(ctx, historyKey(name), n)
+	return newestFirst(entries, n), err
+}
+
+// newestFirst orders the last n entries of a history, less those that a better account replaces.
+func newestFirst(entries []entry, n int) []entry {
 	slices.Reverse(entries)
+	entries = entries[:min(n, len(entries))]
 	type attempt struct{ id, replica string }
 	told, accounted := map[attempt]bool{}, map[int64]bool{}
 	for _, e := range entries {
@@ -182,7 +200,7 @@ func (r *Runner) history(ctx context.Context, name string, n int) ([]entry, erro
 		return replaced
 	})
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(b.Window.Compare(a.Window), b.Attempt-a.Attempt) })
-	return entries, err
+	return entries
 }
 
 func (r Record) ran() bool { return !r.StartedAt.IsZero() }

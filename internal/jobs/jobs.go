@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/belfry-alerts/belfry/internal/codec"
 	"github.com/belfry-alerts/belfry/internal/runner"
 	"github.com/belfry-alerts/belfry/rules"
 	"github.com/belfry-alerts/belfry/scheduler"
@@ -59,6 +60,7 @@ func New(opts Options) *Runner {
 		Records: recordsOf,
 		Tend:    r.tend,
 		Due:     (*state).due,
+		Alone:   func(s *state, c *codec.Codec) { s.alone.Fields(c) },
 		// A job that comes back is new, and has missed nothing.
 		Left: func(t *turn) { t.State.When = "" },
 	})

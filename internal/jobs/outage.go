@@ -1,6 +1,10 @@
 package jobs
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/belfry-alerts/belfry/internal/codec"
+)
 
 // outage is what a replica changed in its own copy of a state, as far as the copy
 // does not tell. The functions here make those changes, in an outage or not.
@@ -10,6 +14,13 @@ type outage struct {
 	// those that came and went long ago, of which the store cannot have heard.
 	touched       []uint64
 	raised, cured troubles
+}
+
+func (o *outage) Fields(c *codec.Codec) {
+	codec.List(c, &o.covered, (*span).Fields)
+	codec.List(c, &o.touched, func(id *uint64, c *codec.Codec) { codec.Int(c, id) })
+	codec.Int(c, &o.raised)
+	codec.Int(c, &o.cured)
 }
 
 // touchedKept is how many of an outage's first runs stay in touched. A commit that

@@ -48,6 +48,28 @@ func TestRunsInAnOutageAreNeitherLostMissedNorRepeatedAfterIt(t *testing.T) {
 	}
 }
 
+func TestWhatRanInAnOutageOutlastsARestart(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, c *cluster) {
+		work := &task{takes: 10 * time.Second}
+		all := having(every(time.Minute, work))
+		replica := c.Start(1, all)
+		until("30s")
+		c.SetLinks(runnertest.Refusing)
+		until("2m30s")
+		replica = c.Restart(replica, all)
+		until("3m5s") // in the middle of a run
+		replica = c.Restart(replica, all)
+		until("3m20s")
+		replica.Link.Set(runnertest.Well)
+		until("4m30s")
+		replica = c.Restart(replica, all) // finds nothing left to report
+		until("4m50s")
+		assert.Equal(t, []string{"1m0s", "2m0s", "3m0s", "4m0s"}, work.windows())
+		assert.Equal(t, []string{"1m0s succeeded", "2m0s succeeded", "3m0s lost", "4m0s succeeded"}, story(t, replica.Runner, "job"))
+		assert.Equal(t, []string{"+JobLost", "-JobLost"}, c.Said())
+	})
+}
+
 func TestALongOutageKeepsABoundedHistoryAndMissesNothing(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, c *cluster) {
 		work := new(task)
@@ -74,8 +96,14 @@ func TestAFailureInAnOutageIsToldAtOnceAndResolvedAfterIt(t *testing.T) {
 		until("1m10s")
 		assert.Equal(t, []string{"+JobFailed"}, c.Said())
 		assert.ErrorIs(t, first.Runner.Pause(t.Context(), "job", "ada"), jobs.ErrUnavailable)
-		_, err := first.Runner.List(t.Context(), jobs.Query{})
-		assert.ErrorIs(t, err, jobs.ErrUnavailable)
+		page, err := first.Runner.List(t.Context(), jobs.Query{})
+		require.NoError(t, err)
+		assert.True(t, page.Items[0].Remembered)
+		assert.Equal(t, []string{"JobFailed"}, page.Items[0].Alerts)
+		assert.Len(t, page.Items[0].Recent, 2)
+		output, err := first.Runner.Output(t.Context(), "job", "")
+		require.NoError(t, err)
+		assert.Equal(t, "token *** refused", output.Text)
 
 		work.fail(false)
 		c.SetLinks(runnertest.Well)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belfry-alerts/belfry/internal/codec"
 	"github.com/belfry-alerts/belfry/internal/runner"
 	"github.com/belfry-alerts/belfry/rules"
 )
@@ -45,6 +46,9 @@ type Job struct {
 	Alerts []string `json:"alerts,omitempty"`
 	// Recent is newest first.
 	Recent []Record `json:"recent"`
+	// Remembered says that the store is away: this is what one replica last saw
+	// there and has done since, and Recent has only the latter.
+	Remembered bool `json:"remembered,omitempty"`
 }
 
 // Pause says who paused a job.
@@ -76,21 +80,26 @@ func (r *Runner) Get(ctx context.Context, name string) (Job, error) {
 }
 
 func (r *Runner) describe(ctx context.Context, names ...string) ([]Job, error) {
-	states, err := r.core.States(ctx, names...)
-	if err != nil {
-		return nil, err
-	}
+	states, remembered := r.core.States(ctx, names...)
 	jobs := make([]Job, 0, len(names))
 	for i, name := range names {
 		if j := r.job(name); j != nil {
 			jobs = append(jobs, j.view(states[i]))
 		}
 	}
+	if remembered {
+		for i := range jobs {
+			unstored := codec.DecodeAll[entry](r.core.Unstored(historyKey(jobs[i].Name)))
+			jobs[i].Remembered, jobs[i].Recent = true, recordsIn(newestFirst(unstored, RecentKept))
+		}
+		return jobs, nil
+	}
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelReads)
 	for i := range jobs {
-		reads.Go(func() (err error) {
-			jobs[i].Recent, err = r.records(ctx, jobs[i].Name, RecentKept)
+		reads.Go(func() error {
+			entries, err := r.history(ctx, jobs[i].Name, RecentKept)
+			jobs[i].Recent = recordsIn(entries)
 			return err
 		})
 	}
@@ -121,16 +130,16 @@ func (r *Runner) History(ctx context.Context, name string) ([]Record, error) {
 	if r.job(name) == nil {
 		return nil, unknown(name)
 	}
-	return r.records(ctx, name, HistoryKept)
+	entries, err := r.history(ctx, name, HistoryKept)
+	return recordsIn(entries), err
 }
 
-func (r *Runner) records(ctx context.Context, name string, n int) ([]Record, error) {
-	entries, err := r.history(ctx, name, n)
+func recordsIn(entries []entry) []Record {
 	records := make([]Record, len(entries))
 	for i, e := range entries {
 		records[i] = e.Record
 	}
-	return records, err
+	return records
 }
 
 // Output returns what a run wrote. With no id it is the latest run that has ended.
@@ -150,7 +159,7 @@ func (r *Runner) Output(ctx context.Context, name, id string) (Output, error) {
 	if found.OutputBytes == len(found.output) {
 		return Output{found.Record, found.output}, nil
 	}
-	long, err := runner.ReadLog[entry](ctx, r.core.Store, outputsKey(name, found.Outcome), OutputsKept)
+	long, err := r.readLog(ctx, outputsKey(name, found.Outcome), OutputsKept)
 	for _, e := range long {
 		if e.Run == found.Run {
 			return Output{found.Record, e.output}, nil

@@ -29,7 +29,7 @@ type state struct {
 	Open                   troubles
 	TroubleAt, SucceededAt time.Time
 
-	// alone is never stored.
+	// alone is never in the shared store.
 	alone outage
 }
 
@@ -61,10 +61,7 @@ type handover struct {
 func (s *state) Fields(c *codec.Codec) {
 	codec.Text(c, &s.When)
 	codec.Time(c, &s.Window)
-	codec.List(c, &s.Gaps, func(gap *span, c *codec.Codec) {
-		codec.Time(c, &gap.After)
-		codec.Time(c, &gap.Until)
-	})
+	codec.List(c, &s.Gaps, (*span).Fields)
 	codec.List(c, &s.Runs, (*run).Fields)
 	codec.List(c, &s.Handovers, func(h *handover, c *codec.Codec) {
 		codec.Text(c, &h.To)
@@ -79,6 +76,11 @@ func (s *state) Fields(c *codec.Codec) {
 	codec.Int(c, &s.Open)
 	codec.Time(c, &s.TroubleAt)
 	codec.Time(c, &s.SucceededAt)
+}
+
+func (s *span) Fields(c *codec.Codec) {
+	codec.Time(c, &s.After)
+	codec.Time(c, &s.Until)
 }
 
 func (r *run) Fields(c *codec.Codec) {

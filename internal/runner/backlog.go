@@ -15,7 +15,9 @@ const maxBacklogBytes = 32 << 20
 
 // backlog is what a replica decided about one name while the store was away.
 type backlog[S codec.Record] struct {
-	state   S
+	state S
+	// encoded is the state for readers. It and appends change under the ledger's lock.
+	encoded []byte
 	appends []store.Write
 	// said is the last word on each alert.
 	said []alerts.Input
@@ -39,25 +41,24 @@ func (l *ledger[S]) decideAlone(c change[S]) {
 		b.said = lastWords(append(b.said, t.inputs...))
 		l.teller.letters.add(letter{inputs: t.inputs})
 	}
-	if len(t.claims)+len(t.writes)+len(t.inputs) > 0 || !bytes.Equal(before, codec.Encode(b.state)) {
-		l.keep(c.name, b, t.writes)
+	if after := codec.Encode(b.state); len(t.claims)+len(t.writes)+len(t.inputs) > 0 || !bytes.Equal(before, after) {
+		appends := slices.DeleteFunc(t.writes, func(write store.Write) bool { return write.Op != store.OpAppend })
+		l.keep(c.name, b, after, appends)
+		l.save(c.name, b, appends)
 	}
 	t.finish()
 }
 
 // keep holds as many entries as their log would. Past the bound on bytes, a name gives up its oldest.
-func (l *ledger[S]) keep(name string, b *backlog[S], writes []store.Write) {
+func (l *ledger[S]) keep(name string, b *backlog[S], encoded []byte, appends []store.Write) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.backlogs[name] = b
+	l.backlogs[name], b.encoded = b, encoded
 	drop := func(i int) {
 		l.backlogBytes -= len(b.appends[i].Value)
 		b.appends = slices.Delete(b.appends, i, i+1)
 	}
-	for _, write := range writes {
-		if write.Op != store.OpAppend {
-			continue
-		}
+	for _, write := range appends {
 		b.appends = append(b.appends, write)
 		l.backlogBytes += len(write.Value)
 		for i, kept := len(b.appends)-1, int64(0); i >= 0; i-- {
@@ -80,6 +81,7 @@ func (l *ledger[S]) dropBacklog(name string) {
 			l.backlogBytes -= len(write.Value)
 		}
 		delete(l.backlogs, name)
+		l.unsave(name)
 	}
 }
 

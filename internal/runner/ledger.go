@@ -25,13 +25,16 @@ const (
 // ledger makes the decisions about the states of one kind, one batch at a time.
 type ledger[S codec.Record] struct {
 	kind          Kind[S]
-	store         store.Store
+	store, local  store.Store
 	log           *slog.Logger
+	faults        faults
 	states, queue string
 	// Token tells this process from all others, its own predecessors included.
 	Token   string
 	changes pump[change[S]]
 	teller  *teller
+	// unsaved waits for the local store. Only the pump's goroutine touches it.
+	unsaved []store.Write
 
 	// When the store last failed, and since when others may have had something to report.
 	failedAt, startedAt atomic.Int64
@@ -64,12 +67,18 @@ func (r *record[S]) Fields(c *codec.Codec) {
 
 func newLedger[S codec.Record](opts Options, kind Kind[S], token string) *ledger[S] {
 	l := &ledger[S]{
-		kind: kind, store: opts.Store, log: opts.Log, Token: token,
+		kind: kind, store: opts.Store, log: opts.Log, faults: newFaults(opts.Log), Token: token,
 		states: kind.Name + ".state", queue: kind.Name + ".due",
 		seen: map[string][]byte{}, backlogs: map[string]*backlog[S]{},
 	}
+	if kind.Alone != nil && opts.Local != opts.Store {
+		l.local = opts.Local
+	}
+	if err := l.restore(); err != nil {
+		l.log.Warn("what ran in an earlier outage could not be read", "error", err)
+	}
 	l.changes.work = l.work
-	l.teller = newTeller(opts.Alerts, opts.Log, func(names []string) { l.Submit(nil, names...) })
+	l.teller = newTeller(opts.Alerts, l.faults, func(names []string) { l.Submit(nil, names...) })
 	l.startedAt.Store(time.Now().UnixNano())
 	return l
 }
@@ -121,7 +130,9 @@ func (l *ledger[S]) work(changes []change[S]) {
 	var err error
 	for len(changes) > 0 && err == nil {
 		batch := changes[:min(batchSize, len(changes))]
-		if err = l.commit(slices.DeleteFunc(slices.Clone(batch), func(c change[S]) bool { return c.name == "" })); err == nil {
+		named := slices.DeleteFunc(slices.Clone(batch), func(c change[S]) bool { return c.name == "" })
+		if err = l.faults.contain(func() error { return l.commit(named) }); err == nil {
+			l.writeSaved()
 			for _, c := range batch {
 				c.report(nil)
 			}
@@ -133,10 +144,12 @@ func (l *ledger[S]) work(changes []change[S]) {
 	}
 	l.note(context.Background(), err)
 	// What queued up meanwhile has waited long enough for this store.
-	for _, c := range append(changes, l.changes.rest()...) {
-		if c.name != "" {
-			l.decideAlone(c)
-		}
+	changes = append(changes, l.changes.rest()...)
+	for _, c := range changes {
+		l.faults.survives(func() { l.decideAlone(c) })
+	}
+	l.writeSaved()
+	for _, c := range changes {
 		c.report(err)
 	}
 }
@@ -181,7 +194,7 @@ func (l *ledger[S]) commit(batch []change[S]) error {
 	}
 	for i := range outcomes {
 		l.teller.follow(batch[i].name, outcomes[i].outbox, l.Token)
-		outcomes[i].turn.finish()
+		l.faults.survives(outcomes[i].turn.finish)
 	}
 	return nil
 }
@@ -209,11 +222,17 @@ func (l *ledger[S]) decide(c change[S], tx *store.Tx, o *outcome[S]) {
 		Settled: l.settled(), Recovering: recent(&l.failedAt), ClaimLost: tx.ClaimLeft > 0,
 	}
 	t := &o.turn
-	if o.backlog != nil {
-		o.backlog.replay(t, l.kind.Merge, len(r.outbox.Notices) > 0)
-	}
-	if c.decide != nil {
-		c.decide(t)
+	decided := l.faults.survives(func() {
+		if o.backlog != nil {
+			o.backlog.replay(t, l.kind.Merge, len(r.outbox.Notices) > 0)
+		}
+		if c.decide != nil {
+			c.decide(t)
+		}
+	})
+	if !decided { // it counts for nothing, and the rest of its batch goes on
+		*t, o.outbox, o.after = Turn[S]{Name: c.name}, r.outbox, o.before
+		return
 	}
 	l.teller.strike(c.name, &r.outbox)
 	r.outbox.post(t.inputs, l.Token, t.Now, t.Recovering)

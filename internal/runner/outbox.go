@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -39,12 +38,16 @@ func (o *outbox) Fields(c *codec.Codec) {
 	codec.Time(c, &o.Until)
 	codec.List(c, &o.Notices, func(n *notice, c *codec.Codec) {
 		codec.Int(c, &n.id)
-		codec.Int(c, &n.input.Kind)
-		codec.Int(c, &n.input.Origin)
-		codec.Text(c, &n.input.Priority)
-		alerts.LabelsField(c, &n.input.Key)
-		n.input.Body.Fields(c)
+		inputFields(&n.input, c)
 	})
+}
+
+func inputFields(input *alerts.Input, c *codec.Codec) {
+	codec.Int(c, &input.Kind)
+	codec.Int(c, &input.Origin)
+	codec.Text(c, &input.Priority)
+	alerts.LabelsField(c, &input.Key)
+	input.Body.Fields(c)
 }
 
 // post adds inputs, and takes the outbox if it is free. Just after an outage a
@@ -92,7 +95,7 @@ func lastWords(inputs []alerts.Input) []alerts.Input {
 // teller hands alerts to the engine, in order, and remembers which notices it has.
 type teller struct {
 	sink    alerts.Sink
-	log     *slog.Logger
+	faults  faults
 	onSaid  func(names []string)
 	letters pump[letter]
 
@@ -114,8 +117,8 @@ type letter struct {
 	done   chan struct{}
 }
 
-func newTeller(sink alerts.Sink, log *slog.Logger, onSaid func([]string)) *teller {
-	t := &teller{sink: sink, log: log, onSaid: onSaid, said: map[string]map[uint64]bool{}}
+func newTeller(sink alerts.Sink, faults faults, onSaid func([]string)) *teller {
+	t := &teller{sink: sink, faults: faults, onSaid: onSaid, said: map[string]map[uint64]bool{}}
 	t.letters.work = t.tell
 	return t
 }
@@ -167,8 +170,12 @@ func (t *teller) tell(letters []letter) {
 	}
 	inputs := slices.Concat(t.unkept, news)
 	t.triedAt = time.Now()
-	if _, err := t.sink.Apply(context.Background(), slices.Clone(inputs)); err != nil {
-		t.log.Warn("alerts could not be kept, and will be said again", "count", len(inputs), "error", err)
+	err := t.faults.contain(func() error {
+		_, err := t.sink.Apply(context.Background(), slices.Clone(inputs))
+		return err
+	})
+	if err != nil {
+		t.faults.log.Warn("alerts could not be kept, and will be said again", "count", len(inputs), "error", err)
 		t.unkept = lastWords(inputs)
 		return
 	}

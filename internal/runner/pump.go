@@ -13,6 +13,8 @@ type pump[T any] struct {
 	mu                     sync.Mutex
 	queue                  []T
 	urgent, running, timed bool
+	// batchAt is when the work on the present batch began.
+	batchAt time.Time
 }
 
 // add has the items, and all before them, worked on as soon as may be.
@@ -21,7 +23,7 @@ func (p *pump[T]) add(items ...T) {
 	defer p.mu.Unlock()
 	p.queue, p.urgent = append(p.queue, items...), true
 	if !p.running {
-		p.running = true
+		p.running, p.batchAt = true, time.Now()
 		go p.run()
 	}
 }
@@ -59,6 +61,13 @@ func (p *pump[T]) run() {
 func (p *pump[T]) goOn() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.running, p.urgent = p.urgent, false
+	p.running, p.urgent, p.batchAt = p.urgent, false, time.Now()
 	return p.running
+}
+
+// stalled reports whether one batch has taken longer than any should.
+func (p *pump[T]) stalled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.running && time.Since(p.batchAt) > Lease
 }

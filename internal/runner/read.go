@@ -56,38 +56,45 @@ func (c *Core[S]) Find(q Query) (page Page[string]) {
 	return page
 }
 
-// States reads the stored state of each name.
-func (c *Core[S]) States(ctx context.Context, names ...string) ([]S, error) {
+// States reads the stored state of each name. While the store is away they are
+// remembered: what this replica last saw there, and has done since.
+func (c *Core[S]) States(ctx context.Context, names ...string) (states []S, remembered bool) {
 	keys, states := make([]store.Key, len(names)), make([]S, len(names))
 	for i, name := range names {
 		keys[i] = c.key(name)
 	}
 	records, err := c.Store.Read(ctx, keys)
-	if err != nil {
-		return nil, Unavailable(err)
-	}
-	for i, stored := range records {
-		states[i] = c.decode(names[i], stored.Value).state
-	}
-	return states, nil
-}
-
-// ReadLog decodes the newest n entries of a log, oldest first. It leaves out any that is damaged.
-func ReadLog[T any, P interface {
-	*T
-	codec.Record
-}](ctx context.Context, s store.Store, key store.Key, n int) ([]T, error) {
-	values, err := s.ReadLog(ctx, key, -n, -1)
-	if err != nil {
-		return nil, Unavailable(err)
-	}
-	entries := make([]T, 0, len(values))
-	for _, value := range values {
-		if entry := new(T); codec.Decode(value, P(entry)) == nil {
-			entries = append(entries, *entry)
+	for i, name := range names {
+		if err != nil {
+			states[i] = c.recall(name)
+		} else {
+			states[i] = c.decode(name, records[i].Value).state
 		}
 	}
-	return entries, nil
+	return states, err != nil
+}
+
+func (c *Core[S]) recall(name string) S {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if b, state := c.backlogs[name], c.kind.New(); b != nil && codec.Decode(b.encoded, state) == nil {
+		return state
+	}
+	return c.decode(name, c.seen[name]).state
+}
+
+// Unstored returns the entries of a name's log that wait for the store, oldest first.
+func (c *Core[S]) Unstored(key store.Key) (entries [][]byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if b := c.backlogs[key.ID]; b != nil {
+		for _, write := range b.appends {
+			if write.Key == key {
+				entries = append(entries, write.Value)
+			}
+		}
+	}
+	return entries
 }
 
 // Unavailable marks an error of the store as ErrUnavailable.

@@ -35,12 +35,16 @@ const (
 	// use does not keep coming back to the same one.
 	takeHold  = 3 * Pulse / 2
 	takeLimit = 4 * batchSize
+	// lastWait is how long interrupted work has to end and be recorded.
+	lastWait = 2 * Lease
 )
 
 // Options is what a runner needs. Store and Alerts are required.
 type Options struct {
 	// Store must bound its calls, as claims.Guard does. Any error is taken for an outage.
-	Store  store.Store
+	Store store.Store
+	// Local is the replica's own store. With it, what is done in an outage outlasts a restart.
+	Local  store.Store
 	Alerts alerts.Sink
 	// Replica is this replica's name, as people see it.
 	Replica string
@@ -74,6 +78,8 @@ type Kind[S codec.Record] struct {
 	Due  func(S) time.Time
 	// Left is decided for a name that has left the rules.
 	Left func(*Turn[S])
+	// Alone visits what Merge needs of a state beyond its Fields. Without it an outage is not saved.
+	Alone func(S, *codec.Codec)
 }
 
 // Core runs one kind of work on one replica.
@@ -131,7 +137,8 @@ func (c *Core[S]) TickingSince() time.Time { return time.Unix(0, c.tickingSince.
 // Draining reports whether new work is refused.
 func (c *Core[S]) Draining() bool { return c.draining.Load() }
 
-// Run ticks and tends until ctx ends. Work that it has started goes on: see Drain.
+// Run ticks and tends until ctx ends, or until a decision panics. Work that it
+// has started goes on: see Drain.
 func (c *Core[S]) Run(ctx context.Context, beat func()) error {
 	c.tickingSince.Store(time.Now().UnixNano())
 	ctx, stop := context.WithCancel(ctx)
@@ -142,11 +149,15 @@ func (c *Core[S]) Run(ctx context.Context, beat func()) error {
 	defer func() { stop(); _ = ticking.Wait() }()
 	for pulse := time.NewTicker(Pulse); ; {
 		for _, step := range []func(context.Context){c.attend, c.pulse, c.takeDue, c.review, c.retain} {
-			beat()
+			if !c.changes.stalled() && !c.teller.letters.stalled() {
+				beat()
+			}
 			step(ctx)
 		}
 		select {
 		case <-pulse.C:
+		case err := <-c.faults.seen:
+			return err
 		case <-ctx.Done():
 			return ticking.Wait()
 		}
@@ -234,9 +245,11 @@ func (c *Core[S]) Drain(ctx context.Context, work Work) {
 	_ = c.wait()
 	c.note(ctx, c.roster.leave(context.WithoutCancel(ctx)))
 	const poll = 10 * time.Millisecond
-	for pulsed := time.Now(); !work.Idle(); time.Sleep(poll) {
+	for pulsed, allowed := time.Now(), time.Now(); !work.Idle() && time.Since(allowed) < lastWait; time.Sleep(poll) {
 		if ctx.Err() != nil {
 			work.Interrupt()
+		} else {
+			allowed = time.Now()
 		}
 		// Run may have ended, and leases still need renewing.
 		if time.Since(pulsed) >= Pulse {

@@ -59,15 +59,21 @@ type Cluster[R Runner] struct {
 
 // NewCluster returns a cluster with no replicas, on a store in memory.
 func NewCluster[R Runner](t testing.TB, build func(runner.Options) R) *Cluster[R] {
-	shared := embedded.InMemory()
-	t.Cleanup(func() { assert.NoError(t, shared.Close()) })
-	return &Cluster[R]{Store: shared, t: t, build: build}
+	return &Cluster[R]{Store: inMemory(t), t: t, build: build}
+}
+
+func inMemory(t testing.TB) store.Store {
+	s := embedded.InMemory()
+	t.Cleanup(func() { assert.NoError(t, s.Close()) })
+	return s
 }
 
 // Replica is one runner.
 type Replica[R Runner] struct {
-	Runner  R
-	Link    *Link
+	Runner R
+	Link   *Link
+	// Folder stands for its data folder.
+	Folder  *Link
 	Metrics *prometheus.Registry
 	// Mute makes the engine refuse this replica's alerts.
 	Mute atomic.Bool
@@ -78,6 +84,7 @@ type Replica[R Runner] struct {
 // Kill is, for all that others can see, the end of the process.
 func (r *Replica[R]) Kill() {
 	r.Link.Set(Refusing)
+	r.Folder.Set(Refusing)
 	r.Mute.Store(true)
 	go r.Stop(0)
 }
@@ -91,16 +98,24 @@ func (f sinkFunc) Apply(_ context.Context, inputs []alerts.Input) ([]alerts.Resu
 // Start adds n replicas, and returns the last.
 func (c *Cluster[R]) Start(n int, all *rules.Rules) (last *Replica[R]) {
 	for range n {
-		last = c.start(all)
+		last = c.start(all, inMemory(c.t), Well)
 	}
 	return last
 }
 
-func (c *Cluster[R]) start(all *rules.Rules) *Replica[R] {
-	r := &Replica[R]{Link: &Link{Store: c.Store}, Metrics: prometheus.NewRegistry()}
+// Restart kills a replica, and starts another on its folder with its link in the same condition.
+func (c *Cluster[R]) Restart(old *Replica[R], all *rules.Rules) *Replica[R] {
+	condition := Condition(old.Link.condition.Load())
+	old.Kill()
+	return c.start(all, old.Folder.Store, condition)
+}
+
+func (c *Cluster[R]) start(all *rules.Rules, folder store.Store, condition Condition) *Replica[R] {
+	r := &Replica[R]{Link: &Link{Store: c.Store}, Folder: &Link{Store: folder}, Metrics: prometheus.NewRegistry()}
+	r.Link.Set(condition)
 	guard := claims.NewGuard(r.Link, claims.GuardOptions{})
 	r.Runner = c.build(runner.Options{
-		Store: guard, Replica: "r" + strconv.Itoa(len(c.Replicas)), Metrics: r.Metrics,
+		Store: guard, Local: r.Folder, Replica: "r" + strconv.Itoa(len(c.Replicas)), Metrics: r.Metrics,
 		Redact: strings.NewReplacer(Secret, "***").Replace,
 		Alerts: sinkFunc(func(inputs []alerts.Input) error {
 			if r.Mute.Load() {
