@@ -126,7 +126,7 @@ func (w *world) Look(_ context.Context, look *messaging.Look) error {
 		queue.Arrivals = append(queue.Arrivals, messaging.Counted(len(p.sent)))
 	}
 	if len(w.partitions) == 1 && !w.undated {
-		group.Pickup = &messaging.Pickup{Newest: fmt.Sprint(group.Arrived.N)}
+		group.Pickup = &messaging.Pickup{Newest: fmt.Sprint(group.Arrived.N), Blind: true}
 	}
 	queue.Groups = []messaging.Group{group}
 	look.SideRead(&queue, 1, func(limit int) (*messaging.Sample, error) {

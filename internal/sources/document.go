@@ -16,10 +16,11 @@ import (
 	"github.com/belfry-alerts/belfry/internal/intake"
 )
 
-// registry takes a number or a boolean where a text is due, as /v1/alerts does.
+// registry takes a number or a boolean where a text is due, and a version in quotes, as /v1/alerts does.
 var registry = sync.OnceValue(func() *bson.Registry {
 	r := bson.NewRegistry()
 	r.RegisterTypeDecoder(reflect.TypeFor[string](), bson.ValueDecoderFunc(decodeText))
+	r.RegisterTypeDecoder(reflect.TypeFor[int64](), bson.ValueDecoderFunc(decodeWhole))
 	return r
 })
 
@@ -35,6 +36,19 @@ func read(document bson.Raw) (alerts.Input, error) {
 		return alerts.Input{}, err
 	}
 	return alert.Input()
+}
+
+func decodeWhole(ctx bson.DecodeContext, reader bson.ValueReader, into reflect.Value) error {
+	var text string
+	if err := decodeText(ctx, reader, reflect.ValueOf(&text).Elem()); err != nil {
+		return err
+	}
+	number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil {
+		return fmt.Errorf("%.40q is not a whole number below 2^63", text)
+	}
+	into.SetInt(number)
+	return nil
 }
 
 func decodeText(ctx bson.DecodeContext, reader bson.ValueReader, into reflect.Value) error {

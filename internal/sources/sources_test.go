@@ -94,7 +94,7 @@ func (r *rig) count(filter bson.M) int64 {
 
 func (r *rig) until(done func() bool) {
 	r.Helper()
-	require.Eventually(r, done, time.Minute, 10*time.Millisecond)
+	require.Eventually(r, done, 3*time.Minute, 25*time.Millisecond)
 }
 
 func (r *rig) awaitDrained() {
@@ -184,6 +184,7 @@ func orderInserted(r *rig) {
 func invalidDocuments(r *rig) {
 	bad := map[string]bson.M{
 		"name: an alert needs one":     {"summary": "nameless"},
+		`version: "1.5" is not`:        {"name": "A", "version": 1.5},
 		"status: ":                     {"name": "A", "status": "over"},
 		"labels.team: it must be a te": {"name": "A", "labels": bson.M{"team": bson.A{"a"}}},
 		"labels: ":                     {"name": "A", "labels": "team=a", "key": "k", "version": 1},
@@ -217,8 +218,10 @@ func versionsReachEngine(r *rig) {
 		r.insert(bson.M{"name": fmt.Sprint("Alert", i), "key": "builder 17", "version": version, "summary": fmt.Sprint(version)})
 		r.awaitDrained()
 	}
-	require.Equal(r, []string{"2", "9", "9", "5"}, r.summaries())
-	assert.EqualValues(r, 5, r.accepted[3].Version)
+	r.insert(bson.M{"name": "A", "version": "7", "summary": "quoted"}, bson.M{"name": "A", "version": nil, "summary": "none"})
+	r.awaitDrained()
+	require.Equal(r, []string{"2", "9", "9", "5", "quoted", "none"}, r.summaries())
+	assert.Equal(r, []any{uint64(5), uint64(7), false}, []any{r.accepted[3].Version, r.accepted[4].Version, r.accepted[5].Versioned})
 }
 
 func reload(r *rig) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -69,7 +70,10 @@ func (b *broker) Look(ctx context.Context, look *messaging.Look) error {
 		return err
 	}
 	names, err := messaging.Choose("collection", b.collection, all, func(name string) bool {
-		return look.Watches(b.collection, name) && !strings.HasPrefix(name, "system.")
+		// mongoconsumer keeps its leases beside the messages.
+		messages, isLeases := strings.CutSuffix(name, "_leases")
+		isLeases = isLeases && b.collection.IsWild() && slices.Contains(all, messages)
+		return look.Watches(b.collection, name) && !isLeases && !strings.HasPrefix(name, "system.")
 	})
 	if err != nil {
 		return err

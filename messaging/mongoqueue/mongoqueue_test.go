@@ -120,6 +120,11 @@ func TestMongoDBQueue(t *testing.T) {
 		s.Holds(time.Minute, messaging.MessageTooLarge, messaging.DeadLettersGrowing)
 		s.Resolves()
 	})
+	run("leases", checktest.With{"collection": "jobs*"}, func(s *stage) {
+		s.ok(s.jobs.Database().Collection("jobs_leases").InsertOne(s.Context(), bson.M{}))
+		s.Watch.Run()
+		assert.Equal(s, "jobs: The lag is 0 messages and 0s.\n", s.Last.Output)
+	})
 	run("probe", checktest.With{"probe": true, "probe_timeout": time.Minute}, func(s *stage) {
 		s.Holds(time.Minute)
 		database := s.jobs.Database()
