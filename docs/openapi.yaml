@@ -598,6 +598,7 @@ components:
       type: object
       required: [name, schedule, overlap, recent]
       properties:
+        remembered: {type: boolean, description: 'Redis is away, and this is what one replica knows.'}
         name: {type: string}
         schedule: {type: string}
         type: {type: string, description: Absent for a command.}
@@ -652,6 +653,7 @@ components:
       type: object
       required: [name, type, every_seconds, status, next_run, latency_seconds, finding_count, uptime, recent]
       properties:
+        remembered: {type: boolean, description: 'Redis is away, and this is what one replica knows.'}
         name: {type: string}
         type: {type: string}
         every_seconds: {type: number}

@@ -16,8 +16,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/belfry-alerts/belfry/internal/checks"
 	"github.com/belfry-alerts/belfry/internal/client"
 	"github.com/belfry-alerts/belfry/internal/desk"
+	"github.com/belfry-alerts/belfry/internal/jobs"
 	"github.com/belfry-alerts/belfry/internal/runner"
 	"github.com/belfry-alerts/belfry/internal/tlsconf"
 	"github.com/belfry-alerts/belfry/plugins"
@@ -149,7 +151,16 @@ func (v view[T]) list(ctx context.Context, s *session, filter url.Values, none s
 			return
 		}
 		s.out.table(v.table(page.Items))
+		if isRemembered(page.Items[0]) {
+			s.errs.line("Redis is away, so this is only what one replica knows.")
+		}
 	})
+}
+
+func isRemembered(item any) bool {
+	job, _ := item.(jobs.Job)
+	check, _ := item.(checks.Check)
+	return job.Remembered || check.Remembered
 }
 
 // completes offers a list's items for the command's first argument.

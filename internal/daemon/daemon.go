@@ -116,9 +116,11 @@ func (d *daemon) assemble(ctx context.Context, addr net.Addr, zone *time.Locatio
 	if err != nil {
 		return err
 	}
-	opts := runner.Options{Store: d.stores.main(), Alerts: d.Engine, Replica: name, Redact: d.Secrets.Text, Log: d.Log, Metrics: d.metrics}
+	opts := runner.Options{
+		Store: d.stores.main(), Local: d.stores.local(), Alerts: d.Engine, Replica: name, Redact: d.Secrets.Text, Log: d.Log, Metrics: d.metrics,
+	}
 	d.Jobs, d.Checks = jobs.New(opts), checks.New(opts)
-	d.Heartbeats = heartbeats.New(heartbeats.Options{Store: opts.Store, Alerts: d.Engine, Redact: opts.Redact, Log: d.Log, Metrics: d.metrics})
+	d.Heartbeats = heartbeats.New(heartbeats.Options{Store: opts.Store, Local: opts.Local, Alerts: d.Engine, Redact: opts.Redact, Log: d.Log, Metrics: d.metrics})
 	d.sources = sources.New(sources.Options{Alerts: d.Engine, Replica: name, Redact: opts.Redact, Log: d.Log, Metrics: d.metrics})
 	d.watch = selfwatch.New(selfwatch.Options{Engine: d.Engine, Shared: d.stores.shared(), Self: d.self, Troubles: d.troubles})
 	d.Status, d.Reload, d.Redact = d.status, d.reload, d.Secrets.Text
