@@ -17,7 +17,7 @@ type layout struct {
 	changed time.Time
 }
 
-// judge reports a changed partition count, and returns each partition's traffic since the last run.
+// judge reports a changed partition count, and returns each partition's keyed traffic since the last run.
 func (l *layout) judge(d *diagnosis, about subject, queue *Queue) map[string]int64 {
 	if len(queue.Arrivals) == 0 {
 		return nil
@@ -37,13 +37,16 @@ func (l *layout) judge(d *diagnosis, about subject, queue *Queue) map[string]int
 	} else if !seenNow {
 		l.changed = time.Time{}
 	}
-	traffic := map[string]int64{}
-	for number, now := range queue.Arrivals[:min(len(queue.Arrivals), len(l.arrivals))] {
-		if then := l.arrivals[number]; now.Known && then.Known && now.N > then.N {
+	before, traffic := l.arrivals, map[string]int64{}
+	// A producer may stay with one partition for as long as it takes to fill a batch.
+	if l.arrivals = queue.Arrivals; queue.Unkeyed {
+		return nil
+	}
+	for number, now := range queue.Arrivals[:min(len(queue.Arrivals), len(before))] {
+		if then := before[number]; now.Known && then.Known && now.N > then.N {
 			traffic[strconv.Itoa(number)] = now.N - then.N
 		}
 	}
-	l.arrivals = queue.Arrivals
 	return traffic
 }
 

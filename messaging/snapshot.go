@@ -35,6 +35,8 @@ type Queue struct {
 	// Arrivals holds, by partition number, how many messages each has ever
 	// taken. It is empty where the broker has no partitions.
 	Arrivals []Count
+	// Unkeyed says that the newest messages have no key, so the sender chose their partition freely.
+	Unkeyed bool
 	// SizeLimit is the largest message that the broker takes, 0 if unknown.
 	SizeLimit int64
 	// Sample is the side read, nil if there was none or it failed.

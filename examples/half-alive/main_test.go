@@ -22,7 +22,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestTheRulesNameTheFaultAndSeeItMended(t *testing.T) {
-	uri := testkit.Mongo(t)
+	uri := testkit.Mongo(t) + "&w=1" // Orders must keep coming on a slow disk.
 	loaded, err := rules.Load("rules.yaml", rules.Options{
 		Types:   plugins.Catalog{Checks: []plugins.CheckType{mongoqueue.Type()}, Notifiers: []plugins.NotifierType{console.Type()}},
 		Environ: []string{"MONGO_URI=" + uri},

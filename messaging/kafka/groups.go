@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -29,7 +30,9 @@ func (b *broker) groups(ctx context.Context, look *messaging.Look) ([]*group, er
 	}
 	names, err := messaging.Choose("group", b.group, listed.Groups(), func(name string) bool {
 		protocol := listed[name].ProtocolType
-		return b.group.Match(name) && (protocol == "consumer" || protocol == "")
+		// Someone who reads a topic in a terminal is in a group that never commits.
+		console := b.group.IsWild() && strings.HasPrefix(name, "console-consumer-")
+		return b.group.Match(name) && !console && (protocol == "consumer" || protocol == "")
 	})
 	if err != nil {
 		return nil, err

@@ -23,7 +23,9 @@ import (
 // stage is a cluster with the topic orders and the group billing, and a check on them.
 type stage struct {
 	*checktest.Watch
-	t       testing.TB
+	t testing.TB
+	// key is that of the records that add writes.
+	key     []byte
 	cluster *kfake.Cluster
 	client  *kgo.Client
 	admin   *kadm.Client
@@ -61,7 +63,7 @@ func (s *stage) write(records ...*kgo.Record) {
 func (s *stage) add(partition int32, count int) {
 	records := make([]*kgo.Record, count)
 	for i := range records {
-		records[i] = &kgo.Record{Partition: partition}
+		records[i] = &kgo.Record{Partition: partition, Key: s.key}
 	}
 	s.write(records...)
 }
@@ -257,7 +259,7 @@ func TestPartitionsChangeUnderABacklog(t *testing.T) {
 	s.Resolves()
 }
 
-func TestAHotPartition(t *testing.T) {
+func TestAHotPartitionTakesRecordsWithKeys(t *testing.T) {
 	s := newStage(t, 2, nil)
 	other := 1
 	s.Tick, s.Traffic = 15*time.Second, func() {
@@ -265,6 +267,8 @@ func TestAHotPartition(t *testing.T) {
 		s.add(1, 40)
 		s.catchUp()
 	}
+	s.Holds(5 * time.Minute)
+	s.key = []byte("k")
 	assert.Contains(t, s.Fires(messaging.HotKey).Description, `Partition "1"`)
 	other = 40
 	s.Resolves()
@@ -328,11 +332,11 @@ func TestAPartitionThatDoesNotAnswerIsUnknown(t *testing.T) {
 }
 
 func TestPatterns(t *testing.T) {
-	s := newStage(t, 1, checktest.With{"group": "bill*"})
-	require.ErrorContains(t, s.Try(), `no group matches "bill*"`)
+	s := newStage(t, 1, checktest.With{"group": "*l*"})
+	require.ErrorContains(t, s.Try(), `no group matches "*l*"`)
 	var offsets kadm.Offsets
 	offsets.AddOffset("orders", 0, 0, -1)
-	for _, group := range []string{"billing", "bills", "mail"} {
+	for _, group := range []string{"billing", "bills", "shop", "console-consumer-4711"} {
 		require.NoError(t, s.admin.CommitAllOffsets(t.Context(), group, offsets))
 	}
 	s.Run()

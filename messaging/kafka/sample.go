@@ -25,6 +25,8 @@ type reading struct {
 
 	// skipped says that records go unseen in this run.
 	skipped bool
+	// unkeyed counts the records of the sample that have no key.
+	unkeyed int
 	sample  messaging.Sample
 }
 
@@ -71,8 +73,10 @@ func (b *broker) sample(ctx context.Context, look *messaging.Look, queues []mess
 	for _, s := range spans {
 		readings[s.topic.Topic].take(look, s)
 	}
-	for name, r := range readings {
-		look.Note("sample "+name, r)
+	for i, queue := range queues {
+		r := readings[queue.Name]
+		queues[i].Unkeyed = 2*r.unkeyed > len(r.sample.Messages)
+		look.Note("sample "+queue.Name, r)
 	}
 	return err
 }
@@ -101,6 +105,9 @@ func (r *reading) take(look *messaging.Look, s *span) {
 	compacted := s.topic.compacts && int64(len(s.records)) < s.end-s.from
 	r.skipped = r.skipped || r.Owed
 	for i, record := range s.records {
+		if record.Key == nil {
+			r.unkeyed++
+		}
 		message := describe(look, record)
 		message.AfterUnseen = compacted || i == 0 && r.skipped
 		r.sample.Messages = append(r.sample.Messages, message)
