@@ -64,14 +64,36 @@ var (
 	redisHangs    = redisFault("Redis hangs", failsOpen, (*testkit.RedisServer).Freeze, (*testkit.RedisServer).Thaw)
 	redisFills    = redisFault("Redis is full", failsOpen, (*testkit.RedisServer).Fill, (*testkit.RedisServer).Unfill)
 	redisRefuses  = redisFault("Redis is read-only", failsOpen, (*testkit.RedisServer).ReadOnly, (*testkit.RedisServer).Writable)
-	redisSlows    = fault{"Redis is slow, but answers in time", harmless, func(t *trial) {
-		for end := time.Now().Add(faultLength); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
+	redisSlows    = redisStutters("Redis is slow, but answers in time", harmless, 100*time.Millisecond)
+	redisCrawls   = redisStutters("Redis answers only now and then", failsOpen, 1200*time.Millisecond)
+
+	killInOutage = fault{"kill -9 while Redis is away", failsOpen, func(t *trial) {
+		t.redis.Stop()
+		time.Sleep(margin)
+		kill9(1).inflict(t)
+		t.redis.Restart()
+	}}
+)
+
+func redisStutters(name string, h harm, pause time.Duration) fault {
+	return fault{name, h, func(t *trial) {
+		for end := time.Now().Add(faultLength); time.Now().Before(end); time.Sleep(2 * time.Millisecond) {
 			t.redis.Freeze()
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(pause)
 			t.redis.Thaw()
 		}
 	}}
-)
+}
+
+// linkFault strikes between Redis and the last replica alone.
+func linkFault(name string, link *testkit.TCPProxy, begin func()) fault {
+	return fault{name, failsOpen, func(*trial) {
+		begin()
+		time.Sleep(faultLength)
+		link.Cut()
+		link.Mend()
+	}}
+}
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	t.Parallel()
@@ -79,27 +101,46 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		"of replicas":         {rollingRestart(0), kill9(2), sigstop(1), kill9(0)},
 		"of Redis going away": {redisRestarts, redisHangs, redisEmpties},
 		"of Redis ailing":     {redisSlows, redisFills, redisRefuses},
+		"at the same time":    {killInOutage, redisCrawls},
 	} {
 		t.Run(name, func(t *testing.T) {
-			trial := startTrial(withRedis(t))
+			r := withRedis(t)
+			trial := startTrial(r, r.redisURL)
 			trial.endure(faults...)
 			trial.judge()
 		})
 	}
 }
 
+func TestPromisesHoldWhenOneReplicaIsCutOff(t *testing.T) {
+	r := withRedis(t)
+	link := testkit.Proxy(t, r.redis.Addr)
+	trial := startTrial(r, "redis://"+link.Addr)
+	trial.endure(linkFault("a replica is cut off", link, link.Cut), linkFault("a replica gets no replies", link, link.Swallow))
+	trial.judge()
+}
+
 func TestPromisesHoldWhenRedisLosesItsMaster(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(testing.TB) *testkit.RedisGroup{"Sentinel": testkit.Sentinel, "Cluster": testkit.Cluster} {
+	type group = testkit.RedisGroup
+	for name, c := range map[string]struct {
+		start func(testing.TB) *group
+		lose  func(*group)
+	}{
+		"a Sentinel's master dies":  {testkit.Sentinel, (*group).KillMaster},
+		"a Sentinel's master hangs": {testkit.Sentinel, (*group).FreezeMaster},
+		"a Cluster's master dies":   {testkit.Cluster, (*group).KillMaster},
+		"a Cluster's master hangs":  {testkit.Cluster, (*group).FreezeMaster},
+	} {
 		t.Run(name, func(t *testing.T) {
 			r := alone(t)
-			group := start(t)
-			r.redisURL = group.URL
-			running := startTrial(r)
+			servers := c.start(t)
+			r.redisURL = servers.URL
+			running := startTrial(r, r.redisURL)
 			// Replication is asynchronous, so the last writes may be lost.
-			running.endure(fault{"the master dies", failsOpen | forgets, func(*trial) {
-				group.KillMaster()
-				group.AwaitFailover()
+			running.endure(fault{name, failsOpen | forgets, func(*trial) {
+				c.lose(servers)
+				servers.AwaitFailover()
 			}})
 			running.judge()
 

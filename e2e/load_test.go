@@ -1,9 +1,10 @@
 package e2e
 
 import (
-	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,8 +16,8 @@ const (
 	loadInterval = 100 * time.Millisecond
 	// A post, or a sleep of this process, that is this late shows that the machine itself has stalled.
 	stallAfter = 700 * time.Millisecond
-	// forgottenAfter is how long a sender waits for a message that Redis may have forgotten.
-	forgottenAfter = 8 * time.Second
+	// forgottenAfter is how long, once Redis is back, a sender waits for a message that it may have forgotten.
+	forgottenAfter = 6 * time.Second
 )
 
 // word is what can be said of an alert: that one of its episodes fires, or is resolved.
@@ -27,10 +28,10 @@ type word struct {
 
 // telling is the fate of one word.
 type telling struct {
-	key               int
-	posted, lastHeard time.Time
-	heard             int
-	forgiven          bool
+	key                 int
+	posted, lastHeard   time.Time
+	heard               int
+	optional, forgotten bool
 }
 
 // load fires and resolves a bounded set of alerts at a steady pace, and keeps the books.
@@ -85,52 +86,62 @@ func (l *load) finish() {
 	l.workers.Wait()
 }
 
-// cycle takes a key through an episode, and through another if Redis forgot that one.
+// cycle takes a key through an episode. If Redis forgot that one, the sender
+// clears up with a resolve, which may or may not be news, and starts again.
 func (l *load) cycle(key int) {
 	l.awaitTrueLastWord(key)
 	for !l.episode(key) && l.Context().Err() == nil {
+		n := l.nextEpisode()
+		l.tell(&telling{key: key, optional: true}, word{n, resolved}, 3*n)
 	}
 	l.idle <- key
 }
 
+func (l *load) nextEpisode() (n int) {
+	l.locked(func() { l.episodes++; n = l.episodes })
+	return n
+}
+
 func (l *load) episode(key int) (done bool) {
-	l.mu.Lock()
-	l.episodes++
-	n := l.episodes
-	l.mu.Unlock()
-	began := time.Now()
-	if !l.say(key, word{n, firing}, began, 3*n, 3*n+1) {
+	n, began := l.nextEpisode(), time.Now()
+	if !l.awaitHeard(l.tell(&telling{key: key}, word{n, firing}, 3*n, 3*n+1), began) {
 		return false
 	}
 	time.Sleep(time.Duration(n%10) * 100 * time.Millisecond)
-	return l.say(key, word{n, resolved}, began, 3*n+2)
+	return l.awaitHeard(l.tell(&telling{key: key}, word{n, resolved}, 3*n+2), began)
 }
 
-// say posts a word under each version, and waits for it to be heard. It reports false if the
-// word went missing because Redis lost data since the episode began, which no promise covers.
-func (l *load) say(key int, w word, began time.Time, versions ...int) bool {
-	t := &telling{key: key, posted: time.Now()}
-	l.locked(func() { l.words[w], l.said[key] = t, w })
+// tell posts a word under each version.
+func (l *load) tell(t *telling, w word, versions ...int) *telling {
+	t.posted = time.Now()
+	l.locked(func() { l.words[w], l.said[t.key] = t, w })
 	for _, version := range versions {
-		l.deliver(alert{Name: "Load", Labels: map[string]string{"key": strconv.Itoa(key)}, Summary: strconv.Itoa(w.episode), Status: w.status, Version: version})
-	}
-	for accepted := time.Now(); time.Since(accepted) < belfrytest.Patience && l.Context().Err() == nil; time.Sleep(50 * time.Millisecond) {
-		var heard, forgiven bool
-		l.locked(func() {
-			heard = t.heard > 0
-			t.forgiven = !heard && time.Since(accepted) > forgottenAfter && l.excuses(forgets, began, accepted)
-			forgiven = t.forgiven
+		l.deliver(w.episode+version, alert{
+			Name: "Load", Labels: map[string]string{"key": strconv.Itoa(t.key)}, Summary: strconv.Itoa(w.episode), Status: w.status, Version: version,
 		})
-		if heard || forgiven {
-			return heard
+	}
+	return t
+}
+
+// awaitHeard reports false if a word went missing because Redis lost data since its
+// episode began, which no promise covers.
+func (l *load) awaitHeard(t *telling, began time.Time) bool {
+	for accepted := time.Now(); time.Since(accepted) < belfrytest.Patience && l.Context().Err() == nil; time.Sleep(50 * time.Millisecond) {
+		var heard bool
+		if l.locked(func() { heard = t.heard > 0 }); heard {
+			return true
+		}
+		if since := time.Now().Add(-forgottenAfter); accepted.Before(since) && l.excuses(forgets, began, accepted) && !l.excuses(forgets, since, time.Now()) {
+			l.locked(func() { t.forgotten = true })
+			return false
 		}
 	}
 	return true // the books show it as lost
 }
 
 // deliver tries the replicas in turn until one accepts, as a load balancer does.
-func (l *load) deliver(a alert) {
-	for try := a.Version; l.Context().Err() == nil; try++ {
+func (l *load) deliver(first int, a alert) {
+	for try := first; l.Context().Err() == nil; try++ {
 		began := time.Now()
 		reply, err := l.replicas[try%len(l.replicas)].Try(http.MethodPost, "/v1/alerts", a)
 		if err == nil && reply.Status == http.StatusOK {
@@ -179,20 +190,11 @@ func (l *load) locked(do func()) {
 }
 
 // story tells what the receiver heard last about a key, and Belfry's own account of that alert.
-func (l *load) story(key int) (story string) {
-	var lines []string
-	var id string
-	for _, m := range l.hook.Messages("Load") {
-		if m.CommonLabels["key"] == strconv.Itoa(key) {
-			id = m.Alerts[0].Fingerprint
-			lines = append(lines, fmt.Sprintf("  %s %s %s (%s) %s\n", clock(m.At), m.Status, m.CommonAnnotations["summary"], m.Reason, m.Key))
-		}
+func (l *load) story(key int) string {
+	told := slices.DeleteFunc(l.hook.Messages("Load"), func(m message) bool { return m.CommonLabels["key"] != strconv.Itoa(key) })
+	if len(told) == 0 {
+		return "  nothing was heard of it"
 	}
-	for _, line := range lines[max(0, len(lines)-8):] {
-		story += line
-	}
-	why, _ := l.replicas[0].Try(http.MethodGet, "/v1/alerts/"+id, nil)
-	return story + "  " + why.Body
+	why, _ := l.replicas[0].Try(http.MethodGet, "/v1/alerts/"+told[0].Alerts[0].Fingerprint, nil)
+	return strings.Join(each(told[max(0, len(told)-8):], describe), "") + "  " + why.Body
 }
-
-func clock(t time.Time) string { return t.UTC().Format("15:04:05.000") }

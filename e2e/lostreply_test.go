@@ -14,8 +14,7 @@ func TestAClaimWhoseReplyIsLostDoesNotLoseToItself(t *testing.T) {
 	r := withRedis(t)
 	direct := r.start(lowCreditRule)
 	link := newLossyLink(t, r.redis.Addr, "claim:alert/")
-	r.redisURL = "redis://" + link.addr
-	a := r.start(lowCreditRule)
+	a := r.startWith(options{Rules: lowCreditRule, Redis: "redis://" + link.addr})
 	r.settle(a)
 
 	link.armed.Store(true)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -155,6 +156,7 @@ func TestRedisComesBackEmpty(t *testing.T) {
 	r := withRedis(t)
 	a, b := r.start(""), r.start("")
 	id := silence(a, "alertname=Muted", "1h")
+	a.Post(alert{Name: "Known"})
 	r.settle(a, b)
 	r.redis.Kill()
 	r.post(a, alert{Name: "Fresh"}, "notified")
@@ -169,9 +171,11 @@ func TestRedisComesBackEmpty(t *testing.T) {
 		return len(page.Items) == 1 && page.Items[0].ID == id
 	})
 	r.post(newcomer, alert{Name: "Muted"}, "silenced")
-	r.awaitListed(newcomer, "Fresh", 1)
-	r.post(newcomer, alert{Name: "Fresh"}.Resolved(), "resolved")
-	r.awaitLastWord("Fresh", resolved)
+	for _, name := range []string{"Known", "Fresh"} {
+		r.awaitListed(newcomer, name, 1)
+		r.post(newcomer, alert{Name: name}.Resolved(), "resolved")
+		r.awaitLastWord(name, resolved)
+	}
 	r.settle(a, b, newcomer)
 	r.heard("Fresh", firing, resolved)
 	r.heard("Muted")
@@ -183,4 +187,54 @@ func TestARedisThatMayEvictIsAnAlert(t *testing.T) {
 	r.awaitLastWord("BelfryStoreEvicts", firing)
 	r.redis.Do("CONFIG", "SET", "maxmemory-policy", "noeviction")
 	r.awaitLastWord("BelfryStoreEvicts", resolved)
+}
+
+func TestAJobThatIsNotSafeToRepeatWaitsForRedis(t *testing.T) {
+	r := withRedis(t)
+	r.redis.Stop()
+	rules := strings.Replace(tickJob, "overlap:", "on_store_down: wait, overlap:", 1)
+	a, b := r.start(rules), r.start(rules)
+	r.hook.Await(2, "BelfryStoreDown")
+	time.Sleep(2 * time.Second) // two windows
+	assert.Empty(t, r.runs())
+
+	r.redis.Restart()
+	r.awaitStore(1, a, b)
+	r.awaitWindows(2)
+	r.assertEachWindowRanOnce()
+}
+
+func TestAnAcknowledgementInAnOutageStopsTheEscalationAfterIt(t *testing.T) {
+	r := withRedis(t)
+	rules := "routes: [{notify: [hook], escalate: [{after: 1h, notify: [hook]}]}]"
+	a, b := r.start(rules), r.start(rules)
+	id := a.Post(alert{Name: "HostDown"}).ID
+	r.awaitListed(b, "HostDown", 1)
+	r.redis.Stop()
+	b.Call(http.MethodPost, "/v1/alerts/"+id+"/ack", map[string]string{"by": "on-call"}, nil)
+
+	r.redis.Restart()
+	r.awaitWhy(a, id, "acknowledged by on-call")
+	r.awaitWhy(a, id, "the acknowledgement runs out")
+	assert.NotContains(t, a.Request(http.MethodGet, "/v1/alerts/"+id, nil).Body, "escalates at")
+}
+
+func TestAFaultThatComesBackInAnOutageEndsUpFiring(t *testing.T) {
+	r := withRedis(t)
+	a, b := r.start(""), r.start("")
+	down := alert{Name: "HostDown"}
+	a.Post(down)
+	r.settle(a, b)
+	r.redis.Stop()
+	r.post(a, down.Resolved(), "deferred")
+	r.overtake(a)
+	b.Post(down)
+	b.Stop()
+
+	// The older word reaches Redis first, and the newer one only when its replica is back.
+	r.redis.Restart()
+	r.awaitLastWord("HostDown", resolved)
+	b.Restart()
+	r.awaitListed(a, "HostDown", 1)
+	r.awaitLastWord("HostDown", firing)
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -95,7 +96,7 @@ func (r *rig) start(rules string) *replica {
 func (r *rig) startWith(opts options) *replica {
 	r.Helper()
 	r.started++
-	opts.Rules, opts.Redis = r.rules(opts.Rules), r.redisURL
+	opts.Rules, opts.Redis = r.rules(opts.Rules), cmp.Or(opts.Redis, r.redisURL)
 	opts.Env = append(opts.Env, "SHARED="+r.shared, "REPLICA="+strconv.Itoa(r.started))
 	return belfrytest.Start(r.T, opts)
 }
@@ -146,8 +147,15 @@ func (r *rig) overtake(replicas ...*replica) {
 // heard requires the statuses that the receiver was told about the alerts of one name.
 func (r *rig) heard(name string, want ...string) {
 	r.Helper()
-	assert.Equal(r, want, each(r.hook.Messages(name), statusOf), "what was heard of %s", name)
+	told := r.hook.Messages(name)
+	assert.Equal(r, want, each(told, statusOf), "what was heard of %s:\n%s", name, strings.Join(each(told, describe), ""))
 }
+
+func describe(m message) string {
+	return fmt.Sprintf("  %s %s %s (%s) %s\n", clock(m.At), m.Status, m.CommonAnnotations["summary"], m.Reason, m.Key)
+}
+
+func clock(t time.Time) string { return t.UTC().Format("15:04:05.000") }
 
 func (r *rig) awaitLastWord(name, status string) {
 	r.Helper()

@@ -48,3 +48,13 @@ func TestWhatOutlastsTheDrainIsLeftToTheNextReplica(t *testing.T) {
 		r.heard("HostDown", firing)
 	})
 }
+
+func TestAHangingRedisDoesNotHoldUpAShutdown(t *testing.T) {
+	r := withRedis(t)
+	a := r.startWith(options{Rules: tickJob, Args: []string{"--drain", "2m"}})
+	r.awaitWindows(1)
+	r.redis.Freeze()
+	r.post(a, alert{Name: "HostDown"}, "notified")
+	a.Stop()
+	r.heard("HostDown", firing)
+}

@@ -30,11 +30,11 @@ func TestSoak(t *testing.T) {
 		require.Greater(t, time.Until(deadline), *soak+3*time.Minute, "give a longer -timeout")
 	}
 	r := withRedis(t)
-	trial := startTrial(r)
+	trial := startTrial(r, r.redisURL)
 	// The first replica is never restarted and Redis is emptied only at the start, so that a leak can add up.
 	veteran, end := trial.replicas[0], time.Now().Add(*soak)
 	trial.endure(redisEmpties)
-	faults := []fault{redisRestarts, kill9(2), redisHangs, sigstop(0), redisFills, rollingRestart(1), redisRefuses, kill9(1), redisSlows}
+	faults := []fault{redisRestarts, kill9(2), redisHangs, sigstop(0), redisFills, rollingRestart(1), redisRefuses, killInOutage, redisSlows, redisCrawls}
 	metric := func(name string) func() float64 { return func() float64 { return veteran.Metric(name) } }
 	gauges := []*gauge{
 		{name: "resident bytes", slack: 4 << 20, read: metric("process_resident_memory_bytes")},
@@ -52,10 +52,11 @@ func TestSoak(t *testing.T) {
 	trial.judge()
 
 	for _, g := range gauges {
-		early, late := slices.Max(g.samples[:len(g.samples)/2]), slices.Max(g.samples[len(g.samples)/2:])
-		t.Logf("%s: at most %.0f in the first half, and %.0f in the second", g.name, early, late)
+		// Pools swell after a fault and shrink again. A leak lifts the floor.
+		early, late := slices.Max(g.samples[:len(g.samples)/2]), slices.Min(g.samples[len(g.samples)*3/4:])
+		t.Logf("%s: the peak of the first half is %.0f, and the floor of the last quarter %.0f; samples: %.0f", g.name, early, late, g.samples)
 		assert.Positive(t, early, g.name)
-		assert.LessOrEqual(t, late, 1.2*early+g.slack, "%s did not level off: %.0f", g.name, g.samples)
+		assert.LessOrEqual(t, late, 1.2*early+g.slack, "%s did not level off", g.name)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // harm is what the design lets a fault cause.
@@ -29,6 +30,8 @@ const (
 	margin = 2 * time.Second
 	// calm is the time between faults. It is longer than two margins, so that there is time in which nothing is excused.
 	calm = 2*margin + time.Second
+	// mostRepeats allows for a send and a correction from each replica, and from Redis.
+	mostRepeats = 8
 )
 
 // fault returns once it has been undone.
@@ -94,10 +97,13 @@ type trial struct {
 	firstWindow int64
 }
 
-func startTrial(r *rig) *trial {
+// startTrial lets the last replica reach Redis by a URL of its own.
+func startTrial(r *rig, lastURL string) *trial {
 	opts := options{Rules: tickJob, Client: &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 4}}}
 	r.Cleanup(opts.Client.CloseIdleConnections)
-	replicas := []*replica{r.startWith(opts), r.startWith(opts), r.startWith(opts)}
+	replicas := []*replica{r.startWith(opts), r.startWith(opts)}
+	opts.Redis = lastURL
+	replicas = append(replicas, r.startWith(opts))
 	r.awaitWindows(1)
 	t := &trial{load: startLoad(r, new(faultLog), replicas), recorded: map[int64]bool{}, firstWindow: time.Now().Unix() + 1}
 	time.Sleep(margin)
@@ -125,7 +131,8 @@ func (t *trial) readHistory() {
 		return reply.Status == http.StatusOK && assert.NoError(t, json.Unmarshal([]byte(reply.Body), &page))
 	})
 	for _, one := range page.Items {
-		for window := cmp.Or(one.FirstWindow, one.Window).Unix(); window <= one.Window.Unix(); window++ {
+		require.WithinDuration(t, time.Now(), one.Window, time.Hour)
+		for window := max(cmp.Or(one.FirstWindow, one.Window).Unix(), t.firstWindow); window <= one.Window.Unix(); window++ {
 			t.recorded[window] = true
 		}
 	}
@@ -152,13 +159,14 @@ func (t *trial) judgeMessages() {
 	for w, told := range t.words {
 		accepted, sent, duplicated = accepted+1, sent+told.heard, duplicated+max(0, told.heard-1)
 		switch {
-		case told.heard == 0 && told.forgiven:
+		case told.heard == 0 && told.optional:
+		case told.heard == 0 && told.forgotten:
 			forgotten++
 		case told.heard == 0:
 			lost++
 			t.Errorf("lost: %v, posted at %s\n%s", w, clock(told.posted), t.story(told.key))
-		case told.heard > 1 && !t.excuses(repeatsSends, told.posted, told.lastHeard):
-			t.Errorf("repeated with no fault to cause it: %v, posted at %s\n%s", w, clock(told.posted), t.story(told.key))
+		case told.heard > mostRepeats || told.heard > 1 && !t.excuses(repeatsSends, told.posted, told.lastHeard):
+			t.Errorf("sent %d times, which no fault explains: %v, posted at %s\n%s", told.heard, w, clock(told.posted), t.story(told.key))
 		}
 	}
 	t.Logf("messages: %d accepted, %d sent, %d lost, %d duplicated, %d forgotten by a Redis that lost data", accepted, sent, lost, duplicated, forgotten)
