@@ -8,24 +8,31 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/access"
 	"github.com/belfry-alerts/belfry/internal/desk"
+	"github.com/belfry-alerts/belfry/internal/intake"
 	"github.com/belfry-alerts/belfry/internal/reply"
 	"github.com/belfry-alerts/belfry/internal/silences"
 	"github.com/belfry-alerts/belfry/labels"
 )
 
-// silence is what a client posts. An ID names the silence to change.
+// silence is what is both posted and shown. In a post, an ID names the silence to change.
 type silence struct {
 	ID          string            `json:"id"`
 	Matchers    []matcher         `json:"matchers"`
-	StartsAt    time.Time         `json:"startsAt"`
-	EndsAt      time.Time         `json:"endsAt"`
 	CreatedBy   string            `json:"createdBy"`
 	Comment     string            `json:"comment"`
 	Annotations map[string]string `json:"annotations"`
 }
 
+type postedSilence struct {
+	silence
+	StartsAt intake.Time `json:"startsAt"`
+	EndsAt   intake.Time `json:"endsAt"`
+}
+
 type savedSilence struct {
 	silence
+	StartsAt  time.Time `json:"startsAt"`
+	EndsAt    time.Time `json:"endsAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
 	Status    struct {
 		State silences.State `json:"state"`
@@ -54,7 +61,7 @@ func (m matcher) op() labels.Op {
 }
 
 func showSilence(s *silences.Silence, now time.Time) savedSilence {
-	shown := savedSilence{silence: silence{s.ID, nil, s.StartsAt, s.EndsAt, s.CreatedBy, s.Comment, s.Annotations}, UpdatedAt: s.UpdatedAt}
+	shown := savedSilence{silence: silence{s.ID, nil, s.CreatedBy, s.Comment, s.Annotations}, StartsAt: s.StartsAt, EndsAt: s.EndsAt, UpdatedAt: s.UpdatedAt}
 	shown.Status.State = s.State(now)
 	if shown.Annotations == nil {
 		shown.Annotations = map[string]string{}
@@ -100,18 +107,18 @@ func (a api) getSilence(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) setSilence(w http.ResponseWriter, r *http.Request) error {
-	var posted silence
+	var posted postedSilence
 	if err := reply.ReadJSON(w, r, &posted, true); err != nil {
 		return err
 	}
 	switch {
 	case len(posted.Matchers) == 0 || len(posted.Matchers) > maxMatchers:
 		return desk.BadRequest("matchers: a silence needs from 1 to %d", maxMatchers)
-	case posted.EndsAt.IsZero():
+	case time.Time(posted.EndsAt).IsZero():
 		return desk.BadRequest("endsAt: a silence needs one")
 	}
 	asked := silences.Silence{
-		ID: posted.ID, StartsAt: posted.StartsAt.UTC(), EndsAt: posted.EndsAt.UTC(),
+		ID: posted.ID, StartsAt: time.Time(posted.StartsAt), EndsAt: time.Time(posted.EndsAt),
 		CreatedBy: access.CallerOf(r).Who(posted.CreatedBy), Comment: posted.Comment, Annotations: posted.Annotations,
 	}
 	for _, m := range posted.Matchers {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/desk"
+	"github.com/belfry-alerts/belfry/internal/intake"
 	"github.com/belfry-alerts/belfry/internal/reply"
 	"github.com/belfry-alerts/belfry/rules"
 )
@@ -93,10 +94,16 @@ func (a *api) listSilences(r request) (any, error) {
 }
 
 func (a *api) addSilence(r request) (any, error) {
-	var body SilenceRequest
-	if err := r.decode(&body); err != nil {
+	var typed struct {
+		SilenceRequest
+		StartsAt intake.Time `json:"starts_at"`
+		EndsAt   intake.Time `json:"ends_at"`
+	}
+	if err := r.decode(&typed); err != nil {
 		return nil, err
 	}
+	body := typed.SilenceRequest
+	body.StartsAt, body.EndsAt = time.Time(typed.StartsAt), time.Time(typed.EndsAt)
 	length, err := lengthOf(body.For)
 	switch {
 	case err != nil:

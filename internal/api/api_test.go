@@ -63,7 +63,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		status         int
 		request, cause string
 	}{
-		{400, "POST /v1/alerts name=A", "must be a JSON object"},
+		{400, "POST /v1/alerts name=A", "the body is not JSON"},
 		{400, "GET /v1/alerts?limit=0", "limit: "},
 		{400, "GET /v1/alerts?state=on", "state: "},
 		{400, "GET /v1/alerts?match=a", "match: "},
@@ -74,9 +74,9 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{400, `POST /v1/silences {"match":"a=b"}`, "either `for` or `ends_at`"},
 		{400, `POST /v1/silences {"for":"1h"}`, "mute everything"},
 		{400, `POST /v1/silences {"match":"a=b","for":"0s"}`, "for: "},
-		{400, `POST /v1/silences {"match":"a=b","for":2}`, "for cannot be a JSON number"},
+		{400, `POST /v1/silences {"match":"a=b","for":2}`, "the body: for cannot be a JSON number"},
 		{400, `POST /v1/silences {"match":"a=b","ends_at":"2030-01-01"}`, "not a time with a zone"},
-		{400, `POST /v1/silences {"match":"a=b","ends_at":5}`, "a time is not a JSON string"},
+		{400, `POST /v1/silences {"match":"a=b","ends_at":5}`, "the body: ends_at cannot be a JSON number"},
 		{400, `POST /v1/silences {"match":"a=b","until":"1h"}`, `unknown field \"until\"`},
 		{400, "POST /v1/silences {\n\"match\":\"a=b\",\"for\":\"1h\"}}", "line 2, column 26"},
 		{400, "POST /v1/silences {\"match\":\"a=\xfc\",\"for\":\"1h\"}", "must be in UTF-8"},
@@ -94,6 +94,8 @@ func TestMistakesNameTheirCause(t *testing.T) {
 	}
 	assert.Contains(t, c.Request(http.MethodPost, "/v1/alerts", "{}", "Content-Encoding", "gzip").Body, "must not be compressed")
 	assert.Equal(t, http.StatusOK, c.Request(http.MethodPost, "/v1/silences", "\uFEFF{\"Match\": \"a=b\",\r\n\"for\": \"1d\"}\r\n").Status)
+
+	assert.Contains(t, c.Request(http.MethodPost, "/v1/silences", `{"match":"a=b","ends_at":"2999-01-31 13:00:00+0100"}`).Body, `"ends_at":"2999-01-31T12:00:00Z"`)
 
 	c.WriteRules("jobs: 1")
 	assert.Regexp(t, `the old rules go on.*rules.yaml:1:\d`, c.call(http.StatusBadRequest, "POST /-/reload"))

@@ -1,12 +1,21 @@
 package daemon
 
 import (
+	"crypto/ed25519"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
+	"math/big"
+	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -119,4 +128,37 @@ func TestUnknownPathsAndMethodsGetAClearAnswer(t *testing.T) {
 		assert.Equal(t, c.allowed, reply.Header.Get("Allow"))
 		assert.JSONEq(t, `{"error": "this path takes only `+c.allowed+`"}`, reply.Body)
 	}
+}
+
+// writeCertificate writes a self-signed pair for loopback into one file.
+func writeCertificate(t *testing.T, path string, serial int64, roots *x509.CertPool) {
+	t.Helper()
+	public, private, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	template := &x509.Certificate{SerialNumber: big.NewInt(serial), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	certificate, err := x509.CreateCertificate(nil, template, template, public, private)
+	require.NoError(t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	require.NoError(t, err)
+	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	require.NoError(t, os.WriteFile(path, text, 0o600))
+	roots.AppendCertsFromPEM(text)
+}
+
+func TestARenewedCertificateNeedsNoRestart(t *testing.T) {
+	t.Parallel()
+	path, config := filepath.Join(t.TempDir(), "pair.pem"), &tls.Config{RootCAs: x509.NewCertPool()}
+	writeCertificate(t, path, 1, config.RootCAs)
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
+	replica := belfrytest.Start(t, belfrytest.Options{Args: []string{"--tls-cert", path, "--tls-key", path}, Client: client})
+	served := func() int64 {
+		response, err := client.Get(replica.URL + "/-/ready")
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		return response.TLS.PeerCertificates[0].SerialNumber.Int64()
+	}
+	require.NoError(t, os.WriteFile(path, []byte("half written"), 0o600))
+	assert.EqualValues(t, 1, served())
+	writeCertificate(t, path, 2, config.RootCAs)
+	assert.EqualValues(t, 2, served())
 }

@@ -78,7 +78,7 @@ func read(body []byte, one func(*reader) (alerts.Input, error)) (batch Batch, er
 	case jx.Object:
 		err = each(r.Decoder)
 	default:
-		return batch, errors.New("the body must be a JSON object or a list of them, in UTF-8")
+		err = errors.New("the body must be a JSON object or a list of them")
 	}
 	switch {
 	case errors.Is(err, errTooMany):
@@ -99,7 +99,10 @@ func CheckSyntax(body []byte) error {
 	if !ok {
 		return nil
 	}
+	if len(bytes.TrimSpace(body)) == 0 {
+		return errors.New("the body is empty")
+	}
 	before := body[:syntax.Offset]
 	line, column := 1+bytes.Count(before, []byte("\n")), len(before)-bytes.LastIndexByte(before, '\n')-1
-	return fmt.Errorf("the body is not JSON: line %d, column %d: %w", line, column, syntax)
+	return fmt.Errorf("the body is not JSON in UTF-8: line %d, column %d: %w", line, column, syntax)
 }

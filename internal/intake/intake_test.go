@@ -152,8 +152,9 @@ func TestABadAlertIsRefusedAlone(t *testing.T) {
 func TestABadBodyIsRefusedWhole(t *testing.T) {
 	const good = `{"labels":{"alertname":"A"}}`
 	for _, c := range []struct{ body, cause string }{
-		{"", "must be a JSON object or a list"},
-		{"name=A", "must be a JSON object or a list"},
+		{"\r\n", "the body is empty"},
+		{`"A"`, "must be a JSON object or a list"},
+		{"// a comment\n" + good, "line 1, column 1: invalid character '/'"},
 		{"\xff\xfe[\x00]\x00", "in UTF-8"},
 		{"[" + good + ",\n {'name': 1}]", "line 2, column 3: invalid character"},
 		{"[" + good + ",]", "line 1, column 31"},

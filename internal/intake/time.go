@@ -9,9 +9,14 @@ import (
 // endOfTime is 9000-01-01. A later time could pass the years that JSON can hold, in some zone.
 const endOfTime = 221_845_392_000
 
-// NotATime is the error for a text that should be a time.
-func NotATime(text string) error {
-	return fmt.Errorf("%.40q is not a time with a zone, such as 2030-01-31T12:00:00Z", text)
+// Time is a time in a request's JSON. It is read as an alert's times are, and is in UTC.
+type Time time.Time
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (t *Time) UnmarshalText(text []byte) error {
+	parsed, err := parseTime(text)
+	*t = Time(parsed)
+	return err
 }
 
 // parseTime returns zero for no text and for the zero time, which is how amtool says "not given".
@@ -38,5 +43,5 @@ func parseTypedTime(text string) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, NotATime(text)
+	return time.Time{}, fmt.Errorf("%.40q is not a time with a zone, such as 2030-01-31T12:00:00Z", text)
 }

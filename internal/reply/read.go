@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"github.com/belfry-alerts/belfry/internal/desk"
@@ -70,15 +69,13 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, into any, lenient bool) er
 	return nil
 }
 
-// inPlainWords words an error of the decoder without Go's types and layouts.
+// inPlainWords words an error of the decoder without Go's types.
 func inPlainWords(err error) string {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Sprintf("%s cannot be a JSON %s", cmp.Or(mismatch.Field, "it"), mismatch.Value)
+		field := mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:] // the path names embedded structs
+		return fmt.Sprintf("%s cannot be a JSON %s", cmp.Or(field, "it"), mismatch.Value)
 	}
-	if badTime, ok := errors.AsType[*time.ParseError](err); ok {
-		return intake.NotATime(badTime.Value).Error()
-	}
-	return strings.NewReplacer("json: ", "", "Time.UnmarshalJSON: input", "a time").Replace(err.Error())
+	return strings.TrimPrefix(err.Error(), "json: ")
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
