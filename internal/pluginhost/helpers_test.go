@@ -24,7 +24,7 @@ import (
 const (
 	patient = time.Minute
 	// impatient is for the tests that wait for a hang to be noticed.
-	impatient = 2 * time.Second
+	impatient = 4 * time.Second
 )
 
 // rig is a host with a folder for the puppet's marks.

@@ -77,6 +77,7 @@ func TestAFrozenPluginIsKilled(t *testing.T) {
 	r := newRig(t, pluginhost.Options{Patience: impatient})
 	_, notifier := r.notifier(r.script("plugin", ""))
 	pid := r.Status()[0].PID
+	require.Positive(t, pid, "a signal to 0 would stop the test's own group")
 	require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
 	_, err := order(t.Context(), notifier, "wait")
 	requireTemporary(t, err, "it answered nothing")

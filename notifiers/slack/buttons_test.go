@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -55,13 +56,20 @@ func interaction(pressed button, responseURL string) string {
 		responseURL, firstTS, pressed.ActionID, pressed.Value)
 }
 
-func callback(handler http.Handler, payload, secret string, at time.Time) int {
-	body := url.Values{"payload": {payload}}.Encode()
+// signed returns the body of a callback, and its headers as name and value in turn.
+func signed(payload, secret string, at time.Time) (body string, headers []string) {
+	body = url.Values{"payload": {payload}}.Encode()
 	mac := hmac.New(sha256.New, []byte(secret))
 	fmt.Fprintf(mac, "v0:%d:%s", at.Unix(), body)
+	return body, []string{"X-Slack-Request-Timestamp", strconv.FormatInt(at.Unix(), 10), "X-Slack-Signature", "v0=" + hex.EncodeToString(mac.Sum(nil))}
+}
+
+func callback(handler http.Handler, payload, secret string, at time.Time) int {
+	body, headers := signed(payload, secret, at)
 	request := httptest.NewRequest(http.MethodPost, "/callbacks/ops", strings.NewReader(body))
-	request.Header.Set("X-Slack-Request-Timestamp", strconv.FormatInt(at.Unix(), 10))
-	request.Header.Set("X-Slack-Signature", "v0="+hex.EncodeToString(mac.Sum(nil)))
+	for header := range slices.Chunk(headers, 2) {
+		request.Header.Set(header[0], header[1])
+	}
 	response := httptest.NewRecorder()
 	handler.ServeHTTP(response, request)
 	return response.Code

@@ -113,7 +113,7 @@ Open in Belfry`)
 
 func TestAGroupStaysAcknowledgedWhenAMemberEnds(t *testing.T) {
 	n := diskFull(plugins.ReasonChanged)
-	n.Grouped, n.Alerts = true, append(diskFull(plugins.ReasonResolved).Alerts, diskFull(plugins.ReasonAcknowledged).Alerts...)
+	n.Grouped, n.Alerts = true, []plugins.Alert{diskFull(plugins.ReasonResolved).Alerts[0], diskFull(plugins.ReasonAcknowledged).Alerts[0]}
 	m := compose(t, roomy, "", n)
 	assert.Equal(t, message.Acknowledged, m.Tone)
 	assert.Contains(t, m.Brief, "1 acknowledged, 1 resolved")
