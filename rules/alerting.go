@@ -74,7 +74,11 @@ func (l *loader) buildRoutes(notifiers names) {
 		l.problems.add(entries[len(entries)-1].at, `there is no default route: add one without "match", for the alerts that no other route takes`)
 	}
 	for _, entry := range entries {
-		l.rules.Routes = append(l.rules.Routes, l.route(entry, notifiers))
+		route := l.route(entry, notifiers)
+		if route.Grouped && len(route.Escalate) > 0 && route.Escalate[0].After <= max(route.GroupWait, route.GroupInterval) {
+			l.warnings.add(entry.at, "this may escalate before the group's message has gone out: make `after` longer than group_wait and group_interval")
+		}
+		l.rules.Routes = append(l.rules.Routes, route)
 	}
 }
 

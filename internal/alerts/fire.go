@@ -55,7 +55,14 @@ func (s *step) isStale() bool {
 func (s *step) isEcho() bool {
 	a := &s.Alert
 	resolved := a.Phase == Resolved || a.Phase == Firing && !a.ResolveAt.IsZero()
-	return resolved && !s.in.StartsAt.IsZero() && s.in.StartsAt.Equal(a.LastStart) && s.at.Sub(a.HeardAt) < echoWindow
+	switch start, since := s.in.StartsAt, s.at.Sub(a.HeardAt); {
+	case !resolved || start.IsZero():
+		return false
+	case start.Equal(a.LastStart):
+		return since < echoWindow
+	default:
+		return (start.Equal(a.StartsAt) || start.Equal(a.TwinStart)) && since < twinWindow
+	}
 }
 
 // begin starts an occurrence.
@@ -88,6 +95,9 @@ func (s *step) takeContent() {
 			MaxPerName, Cut(in.Name(), 200), a.Overflow)
 	}
 	a.Digest = a.digest()
+	if in.Origin == FromPrometheus && !in.StartsAt.IsZero() && !in.StartsAt.Equal(a.StartsAt) {
+		a.TwinStart = later(a.TwinStart, later(a.StartsAt, in.StartsAt))
+	}
 	a.StartsAt = earlier(a.StartsAt, in.StartsAt)
 	switch a.Origin {
 	case FromPrometheus:

@@ -110,6 +110,9 @@ func KeyOf(id ID, set labels.Set, r *rules.Rules) labels.Set {
 	return set.With(labels.Priority, "")
 }
 
+// UnkeyedID is the id that a sender's alert has under a rule with no key.
+func UnkeyedID(set labels.Set) ID { return hash(senderKey(set, new(rules.Alert)).Packed()) }
+
 // FoldIntoOverflow turns an input into one about its name's overflow alert. The
 // labels stay, so that the routes still find the people who care.
 func FoldIntoOverflow(in *Input) {

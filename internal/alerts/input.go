@@ -91,7 +91,7 @@ func (in *Input) Fields(c *codec.Codec) {
 	codec.Int(c, &in.Origin)
 	in.Body.Fields(c)
 	LabelsField(c, &in.Key)
-	codec.Text(c, &in.Priority)
+	PriorityField(c, &in.Priority)
 	codec.Int(c, &in.Version)
 	codec.Bool(c, &in.Versioned)
 	codec.Time(c, &in.StartsAt)

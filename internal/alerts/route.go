@@ -34,7 +34,7 @@ func (s *step) destinations(routes []*rules.Route, reason plugins.Reason, window
 		for _, level := range route.Escalate {
 			// Whoever it was escalated to stays in the loop.
 			if !s.Alert.EscalateFrom.IsZero() && level.After <= s.Alert.Escalated {
-				notices = s.addSingly(notices, level.Notify)
+				notices = s.addEscalated(notices, level.Notify, reason)
 			}
 		}
 	}
@@ -44,10 +44,11 @@ func (s *step) destinations(routes []*rules.Route, reason plugins.Reason, window
 	return notices
 }
 
-func (s *step) addSingly(notices []Notice, notifiers []string) []Notice {
+// addEscalated adds notifiers without their routes' groups, which would only delay them.
+func (s *step) addEscalated(notices []Notice, notifiers []string, reason plugins.Reason) []Notice {
 	for _, name := range notifiers {
 		if indexOf(notices, name) < 0 && name != s.about() {
-			notices = append(notices, Notice{To: Destination{Notifier: name}})
+			notices = append(notices, s.place(name, nil, reason, s.rule().Dedup))
 		}
 	}
 	return notices
@@ -86,11 +87,17 @@ func (s *step) place(name string, route *rules.Route, reason plugins.Reason, win
 		id := hash(route.Match.String() + "\x00" + strings.Join(route.GroupBy, ",") + "\x00" + grouping.Labels.Packed())
 		return Notice{To: Destination{name, id}, Grouping: grouping}
 	}
-	burst := Destination{name, hash("burst\x00" + a.Name())}
-	if reason == plugins.ReasonReminder && slices.Contains(a.Told, burst) || s.w.Bursting(notifier, a.Name()) {
-		return Notice{To: burst, Grouping: &Grouping{a.Labels.Only(labels.AlertName), burstWait, BurstWindow, window}}
+	burst := BurstNotice(name, a.Labels, window)
+	if reason == plugins.ReasonReminder && slices.Contains(a.Told, burst.To) || s.w.Bursting(notifier, a.Name()) {
+		return burst
 	}
 	return own
+}
+
+// BurstNotice addresses the group for the alerts of one name that are past a notifier's burst.
+func BurstNotice(notifier string, set labels.Set, window time.Duration) Notice {
+	name := set.Only(labels.AlertName)
+	return Notice{To: Destination{notifier, hash("burst\x00" + name.Packed())}, Grouping: &Grouping{name, burstWait, BurstWindow, window}}
 }
 
 // about names the notifier that this alert is about, and so must not go through.
@@ -132,7 +139,7 @@ func (s *step) escalate() {
 	for _, route := range routes {
 		for _, level := range route.Escalate {
 			if level.After > a.Escalated && level.After <= elapsed {
-				notices = s.addSingly(notices, level.Notify)
+				notices = s.addEscalated(notices, level.Notify, plugins.ReasonEscalated)
 			}
 		}
 	}

@@ -42,6 +42,8 @@ type State struct {
 	// StartsAt is when this occurrence began by its sender's word, and FirstHeard
 	// is when Belfry learnt of it.
 	StartsAt, FirstHeard time.Time
+	// TwinStart is the later start that a second Prometheus gives it.
+	TwinStart time.Time
 	// EndsAt is when a firing alert ends unless it is heard again, zero for never;
 	// or when it did end.
 	EndsAt time.Time
@@ -88,19 +90,21 @@ type State struct {
 func (s *State) Fields(c *codec.Codec) {
 	codec.Int(c, &s.Phase)
 	codec.Int(c, &s.Origin)
-	codec.Text(c, &s.Priority)
-	codec.Text(c, &s.Given)
+	c.Require(s.Phase <= Lapsed)
+	PriorityField(c, &s.Priority)
+	c.Require(s.Priority != "" || s.Phase == Unknown)
+	PriorityField(c, &s.Given)
 	codec.Int(c, &s.Digest)
 	LabelsField(c, &s.Key)
 	for _, field := range [...]*time.Time{
-		&s.LastStart, &s.StartsAt, &s.FirstHeard, &s.EscalateFrom, &s.ToldAt, &s.HeardAt, &s.LastEnd,
+		&s.LastStart, &s.StartsAt, &s.TwinStart, &s.FirstHeard, &s.EscalateFrom, &s.ToldAt, &s.HeardAt, &s.LastEnd,
 		&s.EndToldAt, &s.ResolveAt, &s.EscalateAt, &s.ClaimUntil, &s.EndsAt, &s.Due,
 	} {
 		codec.Time(c, field)
 	}
 	codec.Int(c, &s.Version)
 	codec.Bool(c, &s.Versioned)
-	codec.Text(c, &s.ToldPriority)
+	PriorityField(c, &s.ToldPriority)
 	codec.List(c, &s.Told, (*Destination).Fields)
 	codec.Text(c, &s.Owed)
 	s.Held.Fields(c)
@@ -109,6 +113,12 @@ func (s *State) Fields(c *codec.Codec) {
 	codec.Int(c, &s.Repeats)
 	codec.Text(c, &s.Repeated)
 	codec.Int(c, &s.Overflow)
+}
+
+// PriorityField is a priority, or none, as a field of a stored record.
+func PriorityField(c *codec.Codec, p *plugins.Priority) {
+	codec.Text(c, p)
+	c.Require(*p == "" || len(*p) == 2 && plugins.P0 <= *p && *p <= plugins.P4)
 }
 
 // DiffersFrom reports whether more has changed than a plain repeat changes, so
@@ -192,6 +202,7 @@ func (m Mute) Same(other Mute) bool {
 // Fields lists the stored form.
 func (m *Mute) Fields(c *codec.Codec) {
 	codec.Int(c, &m.Kind)
+	c.Require(m.Kind <= AwaitingCause)
 	codec.Text(c, &m.By)
 	codec.Time(c, &m.Until)
 }

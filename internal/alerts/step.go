@@ -20,6 +20,8 @@ const (
 	// echoWindow is how long after a resolve a post about the same occurrence is
 	// taken for an echo. One that comes later is believed.
 	echoWindow = 5 * time.Minute
+	// twinWindow is the same for the other of a pair of Prometheus servers, which may see the recovery a little later.
+	twinWindow = time.Minute
 	// recheck is how soon a timer looks again at something that had to wait.
 	recheck = time.Minute
 )

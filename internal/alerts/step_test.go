@@ -132,6 +132,13 @@ func TestLife(t *testing.T) {
 			{at: 2 * minute, in: reported(alerts.Refresh, -time.Second, 6*minute), want: "notified ops:new"},
 			{at: 2 * minute, in: reported(alerts.Resolve, 0, minute), want: "late"},
 		},
+		"the second of a pair of Prometheus servers may see the recovery a little later": {
+			{in: reported(alerts.Refresh, -7*time.Second, 4*minute), want: "notified ops:new"},
+			{in: reported(alerts.Refresh, 0, 4*minute), want: "duplicate"},
+			{at: minute, in: reported(alerts.Resolve, -7*time.Second, minute), want: "resolved ops:resolved"},
+			{at: minute + time.Second, in: reported(alerts.Refresh, 0, 5*minute), want: "late"},
+			{at: 2*minute + time.Second, in: reported(alerts.Refresh, 0, 6*minute), want: "notified ops:new"},
+		},
 		"a start in the future does not make an alert immortal": {
 			{in: reported(alerts.Refresh, hour, 2*hour), want: "notified ops:new"},
 			{at: minute, in: reported(alerts.Resolve, 0, minute), want: "resolved ops:resolved"},

@@ -41,11 +41,14 @@ func (s *step) tell() {
 	routes := s.w.Rules.RoutesFor(s.matchable(), nil)
 	s.send(reason, s.destinations(routes, reason, window))
 	a.ToldAt, a.ToldPriority, a.ClaimUntil = s.at, a.Priority, s.at.Add(window)
-	// A rise starts the escalation anew, but never puts off a step that is pending.
-	if a.EscalateFrom.IsZero() || reason == plugins.ReasonPriorityRose && !a.EscalateAt.After(s.at) {
-		a.EscalateFrom, a.Escalated = s.at, 0
-	}
+	pending := a.EscalateAt
+	a.EscalateFrom = cmp.Or(a.EscalateFrom, s.at)
 	s.planEscalation(routes)
+	// A rise starts the escalation anew, but never puts off a step that is still pending.
+	if reason == plugins.ReasonPriorityRose && (!pending.After(s.at) || !pending.Equal(a.EscalateAt)) {
+		a.EscalateFrom, a.Escalated = s.at, 0
+		s.planEscalation(routes)
+	}
 }
 
 func (s *step) isP0Raise() bool { return s.in.Kind == Raise && s.Alert.Priority == plugins.P0 }

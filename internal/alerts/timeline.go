@@ -54,6 +54,7 @@ func (e *Event) Fields(c *codec.Codec) {
 	codec.Time(c, &e.Since)
 	codec.Time(c, &e.Until)
 	codec.Int(c, &e.Mute)
+	c.Require(e.Mute <= AwaitingCause)
 	codec.Int(c, &e.Count)
 }
 

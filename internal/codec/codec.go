@@ -53,6 +53,9 @@ func Decode(data []byte, record Record) error {
 // Reading reports whether fields are being read.
 func (c *Codec) Reading() bool { return c.reading }
 
+// Require marks the record as damaged if what was just read cannot be.
+func (c *Codec) Require(possible bool) { c.damaged = c.damaged || c.reading && !possible }
+
 func (c *Codec) number(n uint64) uint64 {
 	if !c.reading {
 		c.out = binary.AppendUvarint(c.out, n)

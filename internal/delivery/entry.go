@@ -54,7 +54,7 @@ func (m *member) rank() int {
 func (m *member) Fields(c *codec.Codec) {
 	codec.Text(c, &m.id)
 	codec.Int(c, &m.phase)
-	codec.Text(c, &m.priority)
+	alerts.PriorityField(c, &m.priority)
 	codec.Time(c, &m.startsAt)
 	codec.Time(c, &m.endsAt)
 	codec.Text(c, &m.ackedBy)
@@ -89,6 +89,7 @@ func (e *entry) Fields(c *codec.Codec) {
 	codec.Text(c, &e.reason)
 	codec.Time(c, &e.queuedAt)
 	codec.List(c, &e.members, (*member).Fields)
+	c.Require(len(e.members) > 0)
 	codec.Bool(c, &e.grouped)
 	alerts.LabelsField(c, &e.groupLabels)
 	codec.Int(c, &e.folded)

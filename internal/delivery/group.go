@@ -10,6 +10,9 @@ import (
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
+// minInterval keeps a group from being due all the time, whatever is stored.
+const minInterval = 10 * time.Millisecond
+
 // change is what a group's inbox holds about one member.
 type change struct {
 	member
@@ -126,6 +129,8 @@ func (p presence) muted() bool { return p.mute.Kind != alerts.NotMuted }
 
 // flush returns the entries that are due.
 func (g *group) flush(now time.Time, present map[alerts.ID]presence) (entries []entry) {
+	// A member that stayed muted until it ended is never told.
+	g.seats = slices.DeleteFunc(g.seats, func(s seat) bool { return s.hidden && !s.announced && s.ended() })
 	due := !now.Before(g.notBefore)
 	for i := range g.seats {
 		s := &g.seats[i]
@@ -143,7 +148,7 @@ func (g *group) flush(now time.Time, present map[alerts.ID]presence) (entries []
 			g.sentAt, g.stillReported = now, false
 		}
 	}
-	g.notBefore = now.Add(cmp.Or(g.Interval, time.Minute))
+	g.notBefore = now.Add(max(cmp.Or(g.Interval, time.Minute), minInterval))
 	return entries
 }
 

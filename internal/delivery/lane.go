@@ -65,7 +65,8 @@ type lane struct {
 	// receipt is what the notifier remembers of this incident.
 	receipt []byte
 	// fellBackTo names a fallback that heard of this incident, and so is owed its end.
-	fellBackTo string
+	fellBackTo      string
+	fellBackInBurst bool
 }
 
 func (l *lane) Fields(c *codec.Codec) {
@@ -81,13 +82,15 @@ func (l *lane) Fields(c *codec.Codec) {
 		l.receipt = []byte(receipt)
 	}
 	codec.Text(c, &l.fellBackTo)
+	codec.Bool(c, &l.fellBackInBurst)
 }
 
 func decodeLane(record store.Record) *lane {
 	l := &lane{address: parseAddress(record.ID), key: record.Key}
-	if record.Exists() && codec.Decode(record.Value, l) == nil {
-		l.storedIn = l.queue()
+	if codec.Decode(record.Value, l) != nil {
+		*l = lane{address: l.address, key: l.key} // so that what comes next is sent
 	}
+	l.storedIn = l.queue()
 	return l
 }
 

@@ -1,6 +1,8 @@
 package delivery
 
 import (
+	"strings"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
@@ -39,6 +41,7 @@ func registerMetrics(d *Dispatcher) {
 }
 
 func (m *metrics) of(notifier string) outletMetrics {
+	notifier = strings.ToValidUTF8(notifier, "?") // it may come from a damaged record
 	return outletMetrics{
 		sent:    m.attempts.WithLabelValues(notifier, "sent"),
 		failed:  m.attempts.WithLabelValues(notifier, "failed"),

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 	"math/rand/v2"
-	"slices"
 	"time"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/alertstore"
@@ -101,54 +98,6 @@ func backoff(failures int, priority plugins.Priority) time.Duration {
 	}
 	wait := min(firstBackoff<<min(failures-1, 10), limit)
 	return wait - rand.N(wait/5)
-}
-
-// fallBack gives a failing lane's entries to the notifier's fallback as well.
-func (c *Courier) fallBack(w *work, l *lane, atOnce bool) {
-	notifier := c.d.notifier(l.notifier)
-	if l.failures == 0 || notifier == nil || notifier.Fallback == "" {
-		return
-	}
-	if atOnce || l.priority() == plugins.P0 || w.now.Sub(l.failingSince) >= fallbackAfter {
-		for i := range l.entries {
-			c.copyTo(w, l, i, notifier.Fallback)
-		}
-	}
-}
-
-// finishFallback tells a fallback of the end of what it heard, although the notifier works again.
-func (c *Courier) finishFallback(w *work, l *lane, done *entry) {
-	if l.fellBackTo != "" && done.endsAny() {
-		if i := slices.IndexFunc(l.entries, func(e entry) bool { return e.id == done.id }); i >= 0 {
-			c.copyTo(w, l, i, l.fellBackTo)
-		}
-	}
-}
-
-// copyTo gives a fallback one entry, unless it has that or a later one already.
-func (c *Courier) copyTo(w *work, l *lane, index int, fallback string) {
-	e := &l.entries[index]
-	has := func(e entry) bool { return slices.Contains(e.also, fallback) }
-	if slices.ContainsFunc(l.entries[index:], has) || e.reason == plugins.ReasonAcknowledged ||
-		!e.grouped && toldDirectly(w.tx, l.subject, fallback) {
-		return
-	}
-	duplicate := *e
-	duplicate.id, duplicate.queuedAt = e.id^xxhash.Sum64String(fallback), w.now // the same key, whoever copies it
-	duplicate.fallbackFor, duplicate.also = l.notifier, append(slices.Clip(e.also), l.notifier)
-	e.also = append(slices.Clip(e.also), fallback)
-	c.push(w, address{fallback, l.subject}, duplicate)
-	c.note(w, e, alerts.Event{Kind: alerts.EventFellBack, Who: fallback, Text: l.notifier})
-	if l.fellBackTo = fallback; e.status() == plugins.Resolved {
-		l.fellBackTo = ""
-	}
-}
-
-// toldDirectly reports whether a notifier hears of the alert's latest occurrence anyway, as after an escalation.
-func toldDirectly(tx *store.Tx, id alerts.ID, notifier string) bool {
-	var alert alerts.Alert
-	alertstore.Decode(&alert, id, tx.Get(alertstore.StateKey(id)).Value, nil)
-	return slices.Contains(alert.Told, alerts.Destination{Notifier: notifier})
 }
 
 // note adds an event to the timelines of the alerts that an entry has news about.

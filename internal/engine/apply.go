@@ -39,6 +39,7 @@ func (e *Engine) Apply(_ context.Context, inputs []alerts.Input) ([]alerts.Resul
 	items := make([]item, len(inputs))
 	for i := range inputs {
 		alerts.Identify(&inputs[i], r)
+		e.findUnkeyed(&inputs[i])
 		items[i].in = &inputs[i]
 	}
 	for chunk := range slices.Chunk(items, batchSize) {
@@ -60,6 +61,21 @@ func (e *Engine) Apply(_ context.Context, inputs []alerts.Input) ([]alerts.Resul
 		e.fates.WithLabelValues(string(fate)).Add(float64(count))
 	}
 	return results, err
+}
+
+// findUnkeyed points a resolve at the alert that fired before its rule had a key, if that is the one that fires.
+func (e *Engine) findUnkeyed(in *alerts.Input) {
+	if in.Kind != alerts.Resolve || in.Origin != alerts.FromSender || e.fires(in.ID) {
+		return
+	}
+	if entry, _ := e.Live.Get(alerts.UnkeyedID(in.Labels)); entry.Phase == alerts.Firing && entry.Origin == alerts.FromSender {
+		in.ID = entry.ID
+	}
+}
+
+func (e *Engine) fires(id alerts.ID) bool {
+	entry, _ := e.Live.Get(id)
+	return entry.Phase == alerts.Firing
 }
 
 // submit waits until a request is done. Whoever gets the turn does the work of
@@ -150,10 +166,7 @@ func (e *Engine) foldOverflow(batch []*item) {
 	admitted, added := map[alerts.ID]bool{}, map[string]int{}
 	for _, it := range batch {
 		in := it.in
-		if !in.Kind.Fires() || admitted[in.ID] {
-			continue
-		}
-		if known, ok := e.Live.Get(in.ID); ok && known.Phase == alerts.Firing {
+		if !in.Kind.Fires() || admitted[in.ID] || e.fires(in.ID) {
 			continue
 		}
 		if name := in.Name(); e.Live.Count(name)+added[name] < alerts.MaxPerName {

@@ -34,8 +34,6 @@ type round struct {
 	side  *side
 	world alerts.World
 	tx    *store.Tx
-	// guessed says that the version of silences.Changed was not read, so that it must be a condition.
-	guessed bool
 	// was is the alert that the present decision began with.
 	was alerts.Alert
 }
@@ -83,23 +81,10 @@ func (e *Engine) commitInOrder(ctx context.Context, s *side, r *rules.Rules, bat
 	return store.Update(ctx, s.store, store.Batch{
 		Len:     len(batch),
 		Keys:    func(i int, keys []store.Key) []store.Key { return rd.keys(batch[i].in, keys) },
-		Known:   rd.guess(batch),
 		Prepare: rd.prepare,
 		Decide:  func(i int, tx *store.Tx) { rd.decide(tx, batch[i].in, &e.decisions[i]) },
 		Applied: func(i int) { rd.applied(batch[i], &e.decisions[i]) },
 	})
-}
-
-// guess spares a lone new alert the read, and with it half its delay. If the guess is wrong, the commit says so.
-func (rd *round) guess(batch []*item) []store.Record {
-	if len(batch) != 1 || !rd.side.shared || !batch[0].in.Kind.Fires() {
-		return nil
-	}
-	if _, known := rd.Live.Get(batch[0].in.ID); known {
-		return nil
-	}
-	rd.guessed = true
-	return []store.Record{{Key: silences.Changed, Version: rd.feed.muting}, {Key: alertstore.StateKey(batch[0].in.ID)}}
 }
 
 func (rd *round) keys(in *alerts.Input, keys []store.Key) []store.Key {
@@ -128,9 +113,6 @@ func (rd *round) prepare(ctx context.Context, tx *store.Tx) error {
 
 func (rd *round) decide(tx *store.Tx, in *alerts.Input, d *decision) {
 	record := tx.Get(alertstore.StateKey(in.ID))
-	if rd.guessed {
-		tx.Get(silences.Changed)
-	}
 	was := rd.recall(tx, in, record)
 	rd.tx, rd.world.ClaimLeft = tx, tx.ClaimLeft
 	*d = decision{Outcome: alerts.Step(*was, in, &rd.world), state: record.Value, version: record.Version}

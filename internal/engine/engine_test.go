@@ -281,3 +281,13 @@ func TestAResolveStillGoesOutAfterTheStoreHasLostEverything(t *testing.T) {
 		assert.ElementsMatch(r.t, []string{"ops Later resolved", "ops Again firing"}, words(r.after(time.Minute)))
 	})
 }
+
+func TestAnAlertThatFiredBeforeItsRuleHadAKeyCanBeResolved(t *testing.T) {
+	run(t, oneNotifier, func(r *rig) {
+		a := r.replica()
+		a.say(input(alerts.Raise, "A", 0))
+		a.SetRules(r.parse(oneNotifier + "alerts: [{name: A, key: []}]"))
+		a.say(input(alerts.Resolve, "A", 0))
+		assert.Equal(r.t, []string{"ops A firing", "ops A resolved"}, words(r.after(time.Second)))
+	})
+}

@@ -15,9 +15,10 @@ import (
 
 const (
 	followInterval = 500 * time.Millisecond
-	// causesPatience is how long a decision waits for a new replica to learn what
-	// fires. After that an alert goes out that might have been inhibited.
-	causesPatience = 500 * time.Millisecond
+	// causesPatience is how long a batch waits for the memory to learn of causes.
+	// During a reading of all alerts, those that could be inhibited wait up to reloadPatience.
+	causesPatience = 100 * time.Millisecond
+	reloadPatience = 30 * time.Second
 	reloadPage     = 1000
 )
 
@@ -96,7 +97,9 @@ func (e *Engine) knowMuting(ctx context.Context, version store.Version) error {
 			return err
 		}
 	}
-	e.feed.muting = version
+	if len(e.feed.unread) == 0 || !needsCauses {
+		e.feed.muting = version
+	}
 	return nil
 }
 
@@ -128,7 +131,7 @@ func (e *Engine) readFeed(ctx context.Context) (more bool, err error) {
 		if err := e.Silences.Reload(ctx); err != nil {
 			return false, err
 		}
-		e.Live.BeginReload()
+		e.Live.BeginReload(e.Now().Add(reloadPatience))
 		e.resumedAt.Store(new(e.Now()))
 		*f = feed{begun: true, cursor: page.Cursor, reloading: true}
 		return false, nil

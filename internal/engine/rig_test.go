@@ -94,14 +94,18 @@ type rig struct {
 func run(t *testing.T, rulesText string, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, shared: newSwitchable()}
-		receiver := plugins.NewNotifierType(plugins.Info{Name: "test"}, struct{}{}, func(struct{}, plugins.Config) (plugins.Notifier, error) { return r, nil })
-		limited := receiver
-		limited.Name, limited.PerSecond = "limited", 1
-		var err error
-		r.rules, err = rules.Parse("rules.yaml", []byte(rulesText), rules.Options{Types: plugins.Catalog{Notifiers: []plugins.NotifierType{receiver, limited}}})
-		require.NoError(t, err)
+		r.rules = r.parse(rulesText)
 		test(r)
 	})
+}
+
+func (r *rig) parse(text string) *rules.Rules {
+	receiver := plugins.NewNotifierType(plugins.Info{Name: "test"}, struct{}{}, func(struct{}, plugins.Config) (plugins.Notifier, error) { return r, nil })
+	limited := receiver
+	limited.Name, limited.PerSecond = "limited", 1
+	parsed, err := rules.Parse("rules.yaml", []byte(text), rules.Options{Types: plugins.Catalog{Notifiers: []plugins.NotifierType{receiver, limited}}})
+	require.NoError(r.t, err)
+	return parsed
 }
 
 func (r *rig) Notify(ctx context.Context, n plugins.Notification) (plugins.Receipt, error) {

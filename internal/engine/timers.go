@@ -68,7 +68,7 @@ func (e *Engine) Tick(ctx context.Context) (next time.Time, err error) {
 // unmuted returns a Tick for each held alert whose muting has changed ahead of its timer.
 func (e *Engine) unmuted() (ticks []alerts.Input) {
 	muting := e.mutingChanges()
-	if muting == e.timers.muting {
+	if muting == e.timers.muting || e.Live.Learning(e.Now()) {
 		return nil
 	}
 	e.timers.muting = muting
@@ -84,6 +84,7 @@ func (e *Engine) unmuted() (ticks []alerts.Input) {
 // Settle does all that is due in place of the loops, and returns when more will
 // be, zero for never. It is for a caller that owns the clock.
 func (e *Engine) Settle(ctx context.Context) (next time.Time, err error) {
+	e.CatchUp(ctx)
 	for {
 		if _, err := e.Tick(ctx); err != nil {
 			return next, err

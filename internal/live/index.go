@@ -66,10 +66,11 @@ type Index struct {
 	total     int
 	held, own map[alerts.ID]*Entry
 	// ended is a ring of the entries that no longer fire.
-	ended      []*Entry
-	endedNext  int
-	causes     *causes
-	generation uint32
+	ended         []*Entry
+	endedNext     int
+	causes        *causes
+	generation    uint32
+	learningUntil time.Time
 	// muting counts the changes after which a held alert may be free.
 	muting uint64
 }
@@ -180,11 +181,13 @@ func (x *Index) remove(e *Entry) {
 	}
 }
 
-// BeginReload starts a reading of all alerts.
-func (x *Index) BeginReload() {
+// BeginReload starts a reading of all alerts. Until it ends, or until the given
+// time, an alert that could be inhibited waits for its cause to be read.
+func (x *Index) BeginReload(patience time.Time) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.generation++
+	x.learningUntil = patience
 }
 
 // EndReload returns the firing alerts that were not put since BeginReload, and forgets the other such.
@@ -198,6 +201,8 @@ func (x *Index) EndReload() (missing []alerts.ID) {
 			x.remove(e)
 		}
 	}
+	x.learningUntil = time.Time{}
+	x.muting++
 	return missing
 }
 
@@ -239,6 +244,13 @@ func (x *Index) Muting() uint64 {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	return x.muting
+}
+
+// Learning reports whether a reading of all alerts is under way, so that causes may be unknown.
+func (x *Index) Learning(now time.Time) bool {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return now.Before(x.learningUntil)
 }
 
 // Held returns the firing alerts that owe a notification which is muted.

@@ -65,7 +65,7 @@ func (c *causes) remove(id alerts.ID, set labels.Set) bool {
 	return len(keys) > 0
 }
 
-func (c *causes) inhibition(set labels.Set, since, now time.Time) (waiting alerts.Mute) {
+func (c *causes) inhibition(set labels.Set, since, learningUntil, now time.Time) (waiting alerts.Mute) {
 	if c.none {
 		return waiting
 	}
@@ -80,7 +80,11 @@ func (c *causes) inhibition(set labels.Set, since, now time.Time) (waiting alert
 		for id, name := range found {
 			return alerts.Mute{Kind: alerts.Inhibited, By: string(id), Note: name}
 		}
-		if until := since.Add(rule.Wait); until.After(now) && until.After(waiting.Until) && !isCause {
+		until := since.Add(rule.Wait)
+		if learningUntil.After(until) {
+			until = learningUntil
+		}
+		if until.After(now) && until.After(waiting.Until) && !isCause {
 			waiting = alerts.Mute{Kind: alerts.AwaitingCause, Until: until}
 		}
 	}
@@ -91,7 +95,7 @@ func (c *causes) inhibition(set labels.Set, since, now time.Time) (waiting alert
 func (x *Index) Inhibition(matchable labels.Set, since, now time.Time) alerts.Mute {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	return x.causes.inhibition(matchable, since, now)
+	return x.causes.inhibition(matchable, since, x.learningUntil, now)
 }
 
 // IsCause reports whether an alert with these labels inhibits others.

@@ -117,3 +117,39 @@ tests:
       - {at: 2h, fire: B}
       - {at: 25h, notifier: ops, result: ok}
     expect: [{at: 25h, within: 30s, alert: B}]
+  - name: a member that was inhibited until it ended is never told
+    events:
+      - {fire: Slow, labels: {to: group, job: node, instance: a}}
+      - {at: 10s, fire: NodeDown, labels: {instance: a}}
+      - {at: 7m, resolve: NodeDown, labels: {instance: a}}
+      - {at: 7m, resolve: Slow, labels: {to: group, job: node, instance: a}}
+    expect: [{at: 10s, alert: NodeDown}, {at: 7m, alert: NodeDown, status: resolved}]
+  - name: a burst holds for escalations
+    events:
+      - {at: 0, fire: A, labels: {to: crowd, n: "0"}}
+      - {at: 0, fire: A, labels: {to: crowd, n: "1"}}
+      - {at: 0, fire: A, labels: {to: crowd, n: "2"}}
+      - {at: 0, fire: A, labels: {to: crowd, n: "3"}}
+      - {at: 0, fire: A, labels: {to: crowd, n: "4"}}
+    expect:
+      - {notify: ops, times: 5}
+      - {at: 10m, notify: chat, times: 3}
+      - {at: 10m10s, notify: chat, alerts: 2}
+  - name: a burst holds for a fallback, which hears the ends the same way
+    events:
+      - {notifier: flaky, result: refuse}
+      - {at: 0, fire: A, labels: {to: flaky, n: "0"}}
+      - {at: 0, fire: A, labels: {to: flaky, n: "1"}}
+      - {at: 0, fire: A, labels: {to: flaky, n: "2"}}
+      - {at: 0, fire: A, labels: {to: flaky, n: "3"}}
+      - {at: 0, fire: A, labels: {to: flaky, n: "4"}}
+      - {at: 5m, resolve: A, labels: {to: flaky, n: "0"}}
+      - {at: 5m, resolve: A, labels: {to: flaky, n: "1"}}
+      - {at: 5m, resolve: A, labels: {to: flaky, n: "2"}}
+      - {at: 5m, resolve: A, labels: {to: flaky, n: "3"}}
+      - {at: 5m, resolve: A, labels: {to: flaky, n: "4"}}
+    expect:
+      - {notify: chat, times: 3}
+      - {at: 10s, notify: chat, alerts: 2}
+      - {at: 5m, notify: chat, status: resolved, times: 3}
+      - {at: 5m10s, notify: chat, status: resolved, alerts: 2}

@@ -131,3 +131,13 @@ tests:
       - {at: 1m, within: 30s, alert: CheckFailed}
       - {at: 4h1m, within: 30s, reason: reminder}
       - {at: 5h30s, within: 30s, status: resolved}
+  - name: after a rise the new route's steps get their full time
+    events:
+      - {fire: A, labels: {to: tiers}, priority: P3}
+      - {at: 1h, fire: A, labels: {to: tiers}, priority: P1}
+    expect: [{notify: ops}, {at: 1h, notify: ops}, {at: 70m, notify: boss}]
+  - name: a rise does not put off a step that is pending
+    events:
+      - {fire: A, labels: {to: pager}, priority: P3}
+      - {at: 9m, fire: A, labels: {to: pager}, priority: P1}
+    expect: [{notify: ops}, {at: 9m, notify: ops}, {at: 10m, notify: boss}]

@@ -61,3 +61,9 @@ tests:
       - {report: A, labels: {priority: high}}
       - {report: B, labels: {priority: low}}
     expect: [{alert: B}]
+  - name: a cause that ends within the wait leaves the rest of the wait
+    events:
+      - {fire: SwitchDown}
+      - {at: 1s, fire: Slow, labels: {job: rack}}
+      - {at: 30s, resolve: SwitchDown}
+    expect: [{alert: SwitchDown}, {at: 30s, status: resolved}, {at: 61s, alert: Slow}]

@@ -6,6 +6,7 @@ notifiers:
   - {name: mail, type: console, send_resolved: false}
   - {name: hook, type: console, fallback: spare}
   - {name: spare, type: console}
+  - {name: flaky, type: console, fallback: chat}
 alerts:
   - {name: LowCredit, key: [builder], dedup: 24h}
   - {name: Flaps, keep_firing_for: 30m}
@@ -20,6 +21,10 @@ routes:
   - {match: {to: hook}, notify: [hook]}
   - {match: {to: hookgroup}, notify: [hook], group_by: [alertname]}
   - {match: {also: ops}, notify: [ops, boss]}
+  - {match: {to: flaky}, notify: [flaky]}
+  - {match: {to: crowd}, notify: [ops], escalate: [{after: 10m, notify: [chat]}]}
+  - {match: 'to="tiers", priority="P3"', notify: [ops], escalate: [{after: 4h, notify: [boss]}]}
+  - {match: 'to="tiers", priority="P1"', notify: [ops], escalate: [{after: 10m, notify: [boss]}]}
   - notify: [ops]
 inhibit:
   - {when: 'alertname="NodeDown"', mute: 'job="node"', equal: [instance]}
