@@ -64,6 +64,8 @@ func TestBadRulesAlertAndLeaveTheOldOnesRunning(t *testing.T) {
 	assert.Contains(t, reply.Body, "rules.yaml:3:5")
 	r.awaitWindows(2)
 
+	a.WriteRules("\n")
+	assert.Contains(t, a.Request(http.MethodPost, "/-/reload", nil).Body, "has become empty")
 	require.NoError(t, os.Remove(a.RulesPath))
 	assert.Equal(t, http.StatusBadRequest, a.Request(http.MethodPost, "/-/reload", nil).Status)
 	r.assertSendsTo(a, "hook")

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -119,7 +120,7 @@ type rawEntry struct {
 func newLoader(opts Options) *loader {
 	opts.Log = cmp.Or(opts.Log, slog.Default())
 	l := &loader{
-		options: opts, rules: &Rules{}, sections: sections(), hash: sha256.New(),
+		options: opts, rules: &Rules{Files: map[string]bool{}}, sections: sections(), hash: sha256.New(),
 		topLevel:    &key{Kind: plugins.KindObject, Fields: topLevelKeys()},
 		lists:       map[string][]rawEntry{},
 		environment: map[string]string{}, secretFiles: map[string]string{},
@@ -156,6 +157,7 @@ func (l *loader) read(name string, text []byte) {
 		l.skip(Position{File: name}, "the file is larger than %d MB: split it into a folder of files", maxFileBytes>>20)
 		return
 	}
+	l.rules.Files[name] = len(bytes.TrimSpace(text)) > 0
 	fmt.Fprintln(l.hash, sha256.Sum256(text))
 	f := &file{name: name, dir: filepath.Dir(l.absolute(name))}
 	for _, node := range l.documents(f, text) {

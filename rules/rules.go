@@ -37,6 +37,8 @@ type Rules struct {
 	Secrets []string
 	// SecretVars names the variables that ${env:} read.
 	SecretVars []string
+	// Files says of each rules file whether there is anything in it.
+	Files map[string]bool
 	// Watch lists the files and folders whose change calls for a reload.
 	Watch []string
 	// Environ is the environment for commands: Belfry's own, less BELFRY_* and SecretVars.

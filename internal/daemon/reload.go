@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -58,7 +59,10 @@ func (d *daemon) reload(context.Context) error {
 	defer l.mu.Unlock()
 	loaded, err := d.load()
 	if err == nil {
-		if err = d.guard.SetRules(loaded.Rules); err != nil {
+		if err = emptied(l.current.Rules, loaded.Rules); err == nil {
+			err = d.guard.SetRules(loaded.Rules)
+		}
+		if err != nil {
 			l.retired = append(l.retired, loaded)
 		}
 	}
@@ -72,6 +76,16 @@ func (d *daemon) reload(context.Context) error {
 	l.retired = append(l.retired, l.current)
 	l.stopButtons()
 	d.adopt(loaded)
+	return nil
+}
+
+// emptied refuses a file that has become empty, as one is while a shell rewrites it.
+func emptied(old, loaded *rules.Rules) error {
+	for name, filled := range loaded.Files {
+		if !filled && old.Files[name] {
+			return fmt.Errorf("%s has become empty; to remove its rules, delete it or write {}", name)
+		}
+	}
 	return nil
 }
 
