@@ -24,8 +24,8 @@ func TestWords(t *testing.T) {
 }
 
 func TestAPlotDrawsNoLineThroughAGap(t *testing.T) {
-	at := func(minutes time.Duration, value float64) point {
-		return point{at: noon.Add(minutes * time.Minute), value: value}
+	at := func(minutes int, value float64) point {
+		return point{at: noon.Add(time.Duration(minutes) * time.Minute), value: value}
 	}
 	p := plotOf("Lag", inNumbers, time.FixedZone("", 3600), 2*time.Minute, series{points: []point{at(0, 0), at(1, 100), at(10, 190)}})
 	assert.Equal(t, []string{"200", "100", "0"}, p.Y)
