@@ -31,6 +31,12 @@ func (s *step) resolve() {
 	}
 }
 
+// endsByAFastClock knows the resolve of a Prometheus whose clock is a little ahead: it brings the end forward to all but now.
+func (s *step) endsByAFastClock() bool {
+	end := s.in.EndsAt
+	return s.Alert.Phase == Firing && passed(end, s.at.Add(MaxSkew)) && end.Add(MaxSkew).Before(s.Alert.EndsAt)
+}
+
 // isRepeatedResolve knows the resolves that Prometheus goes on posting for a while.
 func (s *step) isRepeatedResolve() bool {
 	return !s.in.EndsAt.IsZero() && s.in.EndsAt.Equal(s.Alert.LastEnd)

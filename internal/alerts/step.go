@@ -22,6 +22,8 @@ const (
 	echoWindow = 5 * time.Minute
 	// twinWindow is the same for the other of a pair of Prometheus servers, which may see the recovery a little later.
 	twinWindow = time.Minute
+	// MaxSkew is how far clocks may be apart before that is a fault.
+	MaxSkew = 2 * time.Second
 	// recheck is how soon a timer looks again at something that had to wait.
 	recheck = time.Minute
 )
@@ -101,7 +103,11 @@ func Step(alert Alert, in *Input, w *World) Outcome {
 	}
 	switch in.Kind {
 	case Raise, Refresh:
-		s.fire()
+		if s.endsByAFastClock() {
+			s.resolve()
+		} else {
+			s.fire()
+		}
 	case Resolve:
 		s.resolve()
 	case Acknowledge, Unacknowledge:

@@ -139,6 +139,11 @@ func TestLife(t *testing.T) {
 			{at: minute + time.Second, in: reported(alerts.Refresh, 0, 5*minute), want: "late"},
 			{at: 2*minute + time.Second, in: reported(alerts.Refresh, 0, 6*minute), want: "notified ops:new"},
 		},
+		"a resolve from a clock that is a little ahead is a resolve": {
+			{in: reported(alerts.Refresh, 0, 4*minute), want: "notified ops:new"},
+			{at: minute, in: reported(alerts.Refresh, 0, minute+time.Second), want: "resolved ops:resolved"},
+			{at: minute, in: reported(alerts.Refresh, 0, minute+time.Second), want: "late"},
+		},
 		"a start in the future does not make an alert immortal": {
 			{in: reported(alerts.Refresh, hour, 2*hour), want: "notified ops:new"},
 			{at: minute, in: reported(alerts.Resolve, 0, minute), want: "resolved ops:resolved"},

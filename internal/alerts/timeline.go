@@ -43,6 +43,8 @@ type Event struct {
 	Since, Until time.Time
 	Mute         MuteKind
 	Count        int
+	// Unsent is set by Arrange on a repeat whose notification has reached nobody. It is not stored.
+	Unsent bool
 }
 
 // Fields lists the stored form.
@@ -98,4 +100,17 @@ func (s *State) RepeatsEvent() Event {
 	default:
 	}
 	return event
+}
+
+// Arrange puts a timeline in order of time for reading, since replayed inputs are
+// added late, and marks the repeats of what was queued but never sent.
+func Arrange(events []Event) {
+	slices.SortStableFunc(events, func(a, b Event) int { return a.At.Compare(b.At) })
+	for i := range events {
+		e := &events[i]
+		sent := func(other Event) bool { return other.Kind == EventSent && !other.At.Before(e.Since) }
+		queued := func(other Event) bool { return other.Kind == EventQueued && other.At.Equal(e.Since) }
+		// A long timeline may have lost both its queueing and its send.
+		e.Unsent = Fate(e.Text) == FateDuplicate && slices.ContainsFunc(events, queued) && !slices.ContainsFunc(events, sent)
+	}
 }

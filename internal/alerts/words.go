@@ -54,7 +54,11 @@ func (e Event) Describe(now time.Time) string {
 func (e Event) describeRepeat(now time.Time) string {
 	switch Fate(e.Text) {
 	case FateDuplicate:
-		return fmt.Sprintf("not sent: told %s at %s, next after %s", e.Who, Clock(e.Since, now), Clock(e.Until, now))
+		verb := "told"
+		if e.Unsent {
+			verb = "already queued for"
+		}
+		return fmt.Sprintf("not sent: %s %s at %s, next after %s", verb, e.Who, Clock(e.Since, now), Clock(e.Until, now))
 	case FateAcknowledged:
 		return fmt.Sprintf("not sent: acknowledged by %s until %s", e.Who, Clock(e.Until, now))
 	case FateLate:

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	maxSkew = 2 * time.Second
 	// A fault must last this long to be an alert, and a failure that is over stays one for lingerFor.
 	notifierPatience = 2 * time.Minute
 	sourcePatience   = 30 * time.Second
@@ -96,7 +95,7 @@ func (d *daemon) storeTroubles(t *troubles, s desk.StoreStatus) {
 		t.add("BelfryStoreEvicts", plugins.P2, labels.Label{}, "", "%s.", evictionWarning(policy))
 	}
 	if d.stores.redis != nil {
-		if skew := d.stores.redis.Skew().Abs(); skew > maxSkew {
+		if skew := d.stores.redis.Skew().Abs(); skew > alerts.MaxSkew {
 			t.add("BelfryClockSkew", plugins.P2, replica, "", "The clocks of %s and Redis are %s apart.", d.self.Name, skew.Round(time.Second))
 		}
 	}
@@ -105,7 +104,7 @@ func (d *daemon) storeTroubles(t *troubles, s desk.StoreStatus) {
 func (t *troubles) ofNotifier(n delivery.NotifierStatus, now time.Time) {
 	component := labels.Label{Name: alerts.LabelNotifier, Value: n.Name}
 	if n.DeadLetters > 0 {
-		t.add("BelfryDeadLetters", plugins.P1, component, "`belfry dead-letters` lists and replays them.", "%s has %d dead letters: messages that nobody got.", n.Name, n.DeadLetters)
+		t.add("BelfryDeadLetters", plugins.P1, component, "`belfry dead-letters` lists and replays them.", "%s has dead letters, which are messages that nobody got: %d.", n.Name, n.DeadLetters)
 	}
 	if !n.OldestDue.IsZero() && now.Sub(n.OldestDue) > selfwatch.Patience {
 		t.add("BelfryWorkNotTaken", plugins.P1, component, "No replica's rules name it, or it cannot keep up.", "Messages for %s have waited for more than ten minutes.", n.Name)

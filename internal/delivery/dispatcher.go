@@ -53,6 +53,8 @@ type Dispatcher struct {
 	sends     context.Context
 	stopSends context.CancelFunc
 	draining  atomic.Bool
+	// rulesAgreed says that all replicas have the same rules.
+	rulesAgreed atomic.Bool
 
 	mu      sync.Mutex
 	outlets map[string]*outlet
@@ -88,6 +90,17 @@ func (d *Dispatcher) SetRules(r *rules.Rules) {
 	for _, c := range d.couriers {
 		c.pollNow.Wake()
 	}
+}
+
+// SetRulesAgreed says whether all replicas have the same rules.
+func (d *Dispatcher) SetRulesAgreed(agreed bool) { d.rulesAgreed.Store(agreed) }
+
+// orphanAfter is how long a lane whose notifier is not in this replica's rules is left for others.
+func (d *Dispatcher) orphanAfter() time.Duration {
+	if d.rulesAgreed.Load() {
+		return 15 * time.Minute // time to undo a mistake, after the alert at ten
+	}
+	return giveUpAfter
 }
 
 // Busy reports whether a send under way uses these rules.

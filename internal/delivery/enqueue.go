@@ -86,7 +86,7 @@ func (c *Courier) join(w *work, at address, ch change) {
 	}
 	key := at.key(kindGroup)
 	w.tx.Write(store.Append(key, codec.Encode(&ch), 0), store.ScheduleIfAbsent(groupQueues+at.notifier, key.ID, due))
-	w.unleased = w.unleased || due.Sub(w.now) < pollInterval
+	w.unleased = w.unleased || c.spare || due.Sub(w.now) < pollInterval
 }
 
 // Unsent reports whether a notification about an alert waits for a destination.

@@ -37,8 +37,7 @@ func (c *Courier) finishFallback(w *work, l *lane, done *entry) {
 func (c *Courier) copyTo(w *work, l *lane, index int, fallback string) {
 	e := &l.entries[index]
 	has := func(e entry) bool { return slices.Contains(e.also, fallback) }
-	if slices.ContainsFunc(l.entries[index:], has) || e.reason == plugins.ReasonAcknowledged ||
-		!e.grouped && toldDirectly(w.tx, l.subject, fallback) {
+	if slices.ContainsFunc(l.entries[index:], has) || e.reason == plugins.ReasonAcknowledged || toldDirectly(w.tx, l, e, fallback) {
 		return
 	}
 	duplicate := *e
@@ -78,8 +77,17 @@ func (c *Courier) joinBurst(w *work, l *lane, e *entry, fallback string) bool {
 }
 
 // toldDirectly reports whether a notifier hears of the alert's latest occurrence anyway, as after an escalation.
-func toldDirectly(tx *store.Tx, id alerts.ID, notifier string) bool {
+// A group's members share their route, so the first speaks for all.
+func toldDirectly(tx *store.Tx, l *lane, e *entry, notifier string) bool {
+	if len(e.members) == 0 {
+		return false
+	}
+	id, to := e.members[0].id, alerts.Destination{Notifier: notifier}
+	if e.grouped {
+		to.Group = l.subject
+	}
 	var alert alerts.Alert
 	alertstore.Decode(&alert, id, tx.Get(alertstore.StateKey(id)).Value, nil)
-	return slices.Contains(alert.Told, alerts.Destination{Notifier: notifier})
+	// Burst groups share their id among notifiers, but not their members.
+	return slices.Contains(alert.Told, to) && (!e.grouped || alerts.BurstNotice(notifier, e.groupLabels, 0).To != to)
 }

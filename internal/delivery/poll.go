@@ -65,7 +65,7 @@ func (c *Courier) pollOnce(ctx context.Context) time.Duration {
 // mayTake leaves work that this replica's rules do not name to the replicas whose
 // rules do, until it is so old that it must become a dead letter.
 func (c *Courier) mayTake(notifier string, queue store.Queue, now time.Time) bool {
-	return c.d.notifier(notifier) != nil || now.Sub(queue.Earliest) >= giveUpAfter
+	return c.d.notifier(notifier) != nil || now.Sub(queue.Earliest) >= c.d.orphanAfter()
 }
 
 // takeLanes reports whether it found any.

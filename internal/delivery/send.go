@@ -29,7 +29,7 @@ func (o *outlet) send(held *lease) attempt {
 	defer o.d.giveBack(r)
 	notifier := o.d.notifierIn(r, o.name)
 	if notifier == nil {
-		if held.courier.store.Now().Sub(held.entry.queuedAt) < giveUpAfter {
+		if held.courier.store.Now().Sub(held.entry.queuedAt) < o.d.orphanAfter() {
 			return attempt{}
 		}
 		return attempt{verdict: refused, cause: "is no longer in the rules"}

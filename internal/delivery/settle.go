@@ -42,8 +42,8 @@ type attempt struct {
 	since time.Time
 	// unanswered says that the notifier was called and did not confirm, so the entry may have arrived.
 	unanswered bool
-	// reported says that the engine knows of the send, and compared that it was held against the alerts' states.
-	reported, compared bool
+	// reported says that the engine knows of the send, and corrected that it was found to be a stale end.
+	reported, corrected bool
 }
 
 // settle applies an attempt to its lane, and gives up the lease.

@@ -44,9 +44,9 @@ func (c *Courier) correctStaleEnds(ctx context.Context, batch []*lease) error {
 			alertstore.Decode(&alert, alerts.ID(records[0].ID), records[0].Value, nil)
 			if to, overtaken := held.overtakenBy(&alert); overtaken && !follows[alert.ID] {
 				said = append(said, alerts.Input{Kind: alerts.Said, ID: alert.ID, To: to, Told: plugins.Resolved})
+				held.attempt.corrected = true
 			}
 		}
-		held.attempt.compared = true
 	}
 	c.say(ctx, said)
 	return nil
@@ -54,7 +54,7 @@ func (c *Courier) correctStaleEnds(ctx context.Context, batch []*lease) error {
 
 func (l *lease) mayBeStaleEnd() bool {
 	e := &l.entry
-	return l.attempt.verdict == sent && !l.attempt.compared && e.endsAny() &&
+	return l.attempt.verdict == sent && !l.attempt.corrected && e.endsAny() &&
 		(e.grouped || e.fallbackFor != "" || l.courier.store.Now().Sub(e.queuedAt) > promptly)
 }
 

@@ -43,7 +43,7 @@ func (c *Courier) tendQueues(ctx context.Context, queues []store.Queue, beat fun
 		case isGroups && queue.Earliest.After(now):
 			sleep = min(sleep, queue.Earliest.Sub(now))
 		case queue.Earliest.After(now):
-		case isGroups && c.mayTake(notifier, queue, now):
+		case isGroups && (c.d.rulesAgreed.Load() || c.mayTake(notifier, queue, now)):
 			groups = append(groups, store.Want{Queue: queue.Name, Limit: groupBatch})
 		case expiringKind(queue.Name) != "":
 			expired = append(expired, store.Want{Queue: queue.Name, Limit: recordBatch})

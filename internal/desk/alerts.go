@@ -88,7 +88,8 @@ func (d *Desk) Alerts(ctx context.Context, q AlertQuery) (AlertPage, error) {
 	if fits == nil {
 		return d.list(ctx, q, now, nil)
 	}
-	return d.list(ctx, q, now, func(e *live.Entry) bool { return fits(d.standing(e, now)) })
+	standingOf := d.standingAt(now)
+	return d.list(ctx, q, now, func(e *live.Entry) bool { return fits(standingOf(e)) })
 }
 
 func (d *Desk) list(ctx context.Context, q AlertQuery, now time.Time, keep func(*live.Entry) bool) (AlertPage, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/live"
 	"github.com/belfry-alerts/belfry/plugins"
 )
@@ -30,8 +29,9 @@ func (d *Desk) Overview(ctx context.Context, q AlertQuery, priority plugins.Prio
 		return view, err
 	}
 	now := d.Now()
+	standingOf := d.standingAt(now)
 	page, err := d.list(ctx, q, now, func(e *live.Entry) bool {
-		is := d.standing(e, now)
+		is := standingOf(e)
 		firing, acknowledged, muted = firing+1, acknowledged+one(is.acknowledged), muted+one(is.muted)
 		if is.open() {
 			if open++; e.Priority.Above(view.Worst) {
@@ -62,8 +62,9 @@ type standing struct{ acknowledged, muted bool }
 
 func (s standing) open() bool { return !s.acknowledged && !s.muted }
 
-func (d *Desk) standing(e *live.Entry, now time.Time) standing {
-	return standing{e.Acknowledged(now), d.Engine.Muting(e.Labels, time.Time{}, now).Kind != alerts.NotMuted}
+func (d *Desk) standingAt(now time.Time) func(*live.Entry) standing {
+	muted := d.Engine.MutedAt(now)
+	return func(e *live.Entry) standing { return standing{e.Acknowledged(now), muted(e.Labels, e.Priority)} }
 }
 
 // stateFilter returns nil for a state that leaves no alert out.

@@ -40,6 +40,7 @@ func (d *Desk) Why(ctx context.Context, id alerts.ID) (Why, error) {
 	if alert.Repeats > 0 {
 		events = append(events, alert.RepeatsEvent())
 	}
+	alerts.Arrange(events)
 	now := d.Now()
 	why := Why{Alert: d.show(&alert, now), Timeline: fold(events, now), Outlook: []string{}, Timezone: now.Location().String()}
 	if err != nil {

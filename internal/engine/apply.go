@@ -28,7 +28,7 @@ type item struct {
 
 // request is up to a batch of one caller's inputs.
 type request struct {
-	items []item
+	items []*item
 	done  chan struct{}
 }
 
@@ -36,13 +36,16 @@ type request struct {
 // alert that has arrived is better sent.
 func (e *Engine) Apply(_ context.Context, inputs []alerts.Input) ([]alerts.Result, error) {
 	r := e.rules.Load()
-	items := make([]item, len(inputs))
+	items, ordered := make([]item, len(inputs)), make([]*item, len(inputs))
 	for i := range inputs {
 		alerts.Identify(&inputs[i], r)
 		e.findUnkeyed(&inputs[i])
-		items[i].in = &inputs[i]
+		items[i].in, ordered[i] = &inputs[i], &items[i]
 	}
-	for chunk := range slices.Chunk(items, batchSize) {
+	if len(items) > batchSize && len(r.Inhibit) > 0 {
+		ordered = slices.Concat(e.splitCauses(ordered, r))
+	}
+	for chunk := range slices.Chunk(ordered, batchSize) {
 		e.submit(&request{items: chunk, done: make(chan struct{})})
 	}
 
@@ -101,10 +104,7 @@ func (e *Engine) serveWaiting() {
 	for len(e.waiting) > 0 && (len(batch) == 0 || len(batch)+len(e.waiting[0].items) <= 2*batchSize) {
 		req := e.waiting[0]
 		defer close(req.done)
-		batch = slices.Grow(batch, len(req.items))
-		for i := range req.items {
-			batch = append(batch, &req.items[i])
-		}
+		batch = append(batch, req.items...)
 		e.waiting[0], e.waiting = nil, e.waiting[1:]
 	}
 	e.mu.Unlock()

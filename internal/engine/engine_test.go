@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -215,7 +216,7 @@ func TestACauseInhibitsWhatCameWithItAndOnOtherReplicas(t *testing.T) {
 	run(t, oneNotifier+"inhibit: [{when: {alertname: Cause}, mute: {alertname: A}, equal: [n]}]", func(r *rig) {
 		a, b := r.replica(), r.replica()
 		r.after(time.Second)
-		a.say(input(alerts.Raise, "A", 0), input(alerts.Raise, "Cause", 0), input(alerts.Raise, "Cause", 1))
+		a.say(append(slices.Repeat(raises("A", 1), 600), input(alerts.Raise, "Cause", 0), input(alerts.Raise, "Cause", 1))...)
 		assert.Equal(r.t, alerts.FateInhibited, b.say(input(alerts.Raise, "A", 1)).Fate)
 		assert.Equal(r.t, []string{"ops Cause firing", "ops Cause firing"}, words(r.after(time.Minute)))
 	})

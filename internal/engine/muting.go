@@ -23,6 +23,21 @@ func (e *Engine) Muting(matchable labels.Set, since, now time.Time) alerts.Mute 
 	return e.Live.Inhibition(matchable, since, now)
 }
 
+// MutedAt returns Muting as a yes or no, for a pass over many alerts: it works out once which quiet hours hold.
+func (e *Engine) MutedAt(now time.Time) func(matchable labels.Set, priority plugins.Priority) bool {
+	r, quiet := e.rules.Load(), labels.NewIndex[bool]()
+	for _, hours := range r.Quiet {
+		if from, to := hours.Next(now); !from.After(now) && to.After(now) {
+			quiet.Add(hours.Match, true)
+		}
+	}
+	found := make([]bool, 0, len(r.Quiet))
+	return func(matchable labels.Set, priority plugins.Priority) bool {
+		return len(e.Silences.Muting(matchable, now)) > 0 || priority != plugins.P0 &&
+			(len(quiet.Matching(matchable, found)) > 0 || len(r.Inhibit) > 0 && e.Live.Inhibition(matchable, time.Time{}, now).Kind != alerts.NotMuted)
+	}
+}
+
 // MuteOf implements delivery.Engine.
 func (e *Engine) MuteOf(a *alerts.Alert) alerts.Mute {
 	return e.Muting(alerts.Matchable(a.Labels, a.Priority), a.FirstHeard, e.Now())

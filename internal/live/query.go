@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
+	"runtime"
 	"slices"
 	"strings"
 	"unicode"
@@ -66,9 +68,8 @@ func (x *Index) Select(q Query) (Page, error) {
 	var counts [5]int
 	var best []place
 	var cutoff *place
-	for _, p := range x.places(q.Ended) {
-		// What is read here never changes in an entry, so it needs no lock.
-		if !q.Match.Matches(p.entry.Labels) || !p.entry.mentions(words) || q.Keep != nil && !q.Keep(new(x.copyOf(p.entry))) {
+	for p, e := range x.walk(x.places(q.Ended)) {
+		if !q.Match.Matches(e.Labels) || !e.mentions(words) || q.Keep != nil && !q.Keep(e) {
 			continue
 		}
 		counts[p.priority-'0']++
@@ -107,6 +108,33 @@ func (x *Index) places(ended bool) []place {
 		}
 	}
 	return places
+}
+
+// walk yields a copy of each entry, good until the next. Entries and their labels lie
+// all over memory, and reading a batch in a tight loop lets the waits for it overlap.
+func (x *Index) walk(places []place) iter.Seq2[place, *Entry] {
+	return func(yield func(place, *Entry) bool) {
+		copies := make([]Entry, 128)
+		var firstBytes byte
+		for batch := range slices.Chunk(places, len(copies)) {
+			x.mu.RLock()
+			for i, p := range batch {
+				copies[i] = *p.entry
+			}
+			x.mu.RUnlock()
+			for i := range batch {
+				if packed := copies[i].Labels.Packed(); packed != "" {
+					firstBytes += packed[0] + packed[len(packed)-1]
+				}
+			}
+			runtime.KeepAlive(firstBytes)
+			for i, p := range batch {
+				if !yield(p, &copies[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (x *Index) copyOf(e *Entry) Entry {

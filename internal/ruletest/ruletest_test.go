@@ -102,3 +102,9 @@ func BenchmarkAWeekOfPrometheus(b *testing.B) {
 		require.NoError(b, err)
 	}
 }
+
+func TestTheTimelineDoesNotSayToldOfWhatWasOnlyQueued(t *testing.T) {
+	difference, err := runText(t, "- {events: [{notifier: ops, result: fail}, {fire: A}, {at: 1m, fire: A}], expect: [{}]}")
+	require.NoError(t, err)
+	assert.Contains(t, difference, "not sent: already queued for ops at 09:00")
+}

@@ -106,6 +106,7 @@ func (w *Watch) look(ctx context.Context) {
 		}
 	}
 	if replicas, fresh := w.meet(ctx, r, seen); fresh {
+		w.Engine.Delivery.SetRulesAgreed(sameRules(replicas))
 		inputs = append(inputs, resolves(own, replicas, r)...)
 	}
 	if len(inputs) > 0 && ctx.Err() == nil {
@@ -121,7 +122,7 @@ func resolves(own []live.Entry, replicas []Replica, r *rules.Rules) (inputs []al
 			if !slices.ContainsFunc(replicas, func(other Replica) bool { return slices.Contains(other.Troubles, e.ID) }) {
 				inputs = append(inputs, in)
 			}
-		} else if sameRules(replicas) && !inRules(e.Labels, r) {
+		} else if sameRules(replicas) && !inRules(e.State().Key, r) {
 			in.Summary = "It was removed from the rules."
 			inputs = append(inputs, in)
 		}

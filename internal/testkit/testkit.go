@@ -14,7 +14,7 @@ import (
 )
 
 // patience is how long a server may take to start on a heavily loaded machine.
-const patience = 90 * time.Second
+const patience = 4 * time.Minute
 
 // Need returns the path of a program on PATH. Without it the test is skipped,
 // or fails if BELFRY_REQUIRE_SERVERS is 1.
