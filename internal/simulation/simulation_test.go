@@ -1,0 +1,75 @@
+// Package simulation runs the real engine, lanes and job runner as several replicas
+// on fake time, under random inputs and faults, and checks Belfry's promises from outside.
+//
+//	go test ./internal/simulation -v                  the default seeds, with totals
+//	go test ./internal/simulation -v -seeds 10000     more of them
+//	go test ./internal/simulation -seed 42 -count 20  one of them
+//
+// A seed fixes the inputs and the faults. It does not fix the order in which
+// goroutines run, nor Belfry's own jitter, so a failure may take a few runs to come back.
+//
+// The shared store is the embedded one behind a faulty link, standing in for Redis.
+// All hosts share the fake clock, so clock skew is between them and the store.
+package simulation
+
+import (
+	"flag"
+	"runtime/debug"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"go.uber.org/goleak"
+)
+
+const historiesShown = 10
+
+var (
+	seeds   = flag.Uint64("seeds", defaultSeeds(), "how many seeds to run, from 1")
+	oneSeed = flag.Uint64("seed", 0, "run only this seed")
+)
+
+// defaultSeeds is fewer under the race detector, which makes each several times as slow.
+func defaultSeeds() uint64 {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return 40
+	}
+	return 300
+}
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// simulate also fails if a goroutine outlives its replica, since the bubble then cannot end.
+func simulate(t *testing.T, p plan, s sabotage) *verdict {
+	var r *record
+	synctest.Test(t, func(*testing.T) { r = play(p, s) })
+	return judge(r)
+}
+
+func TestPromisesHoldUnderFaults(t *testing.T) {
+	first, last := uint64(1), *seeds
+	if *oneSeed != 0 {
+		first, last = *oneSeed, *oneSeed
+	}
+	sum, faults := totals{}, totals{}
+	failures := 0
+	for seed := first; seed <= last; seed++ {
+		v := simulate(t, newPlan(seed), sabotage{})
+		for name, count := range v.totals {
+			sum[name] += count
+		}
+		for _, f := range v.struck {
+			faults[string(f.kind)]++
+		}
+		if len(v.violations) == 0 {
+			continue
+		}
+		found := v.violations[0]
+		t.Errorf("seed %d: %s: %s: %s", seed, found.breach, found.about, found.detail)
+		if failures++; failures <= historiesShown {
+			t.Log(v.history(found.about))
+		}
+	}
+	t.Log(sum)
+	t.Log("faults:", faults)
+}

@@ -1,0 +1,174 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/belfry-alerts/belfry/plugins"
+)
+
+// recordedWithin is how soon after its answer a send is written down.
+const recordedWithin = time.Second / 2
+
+// checkRepeats is promise 1 for one notification: it comes again only if its sender could not record it.
+func (v *verdict) checkRepeats() {
+	last := map[string]*message{}
+	for _, m := range v.messages {
+		if m.refused {
+			continue
+		}
+		v.totals["sent"]++
+		first := last[m.Notifier+m.ID]
+		if last[m.Notifier+m.ID] = m; first == nil {
+			continue
+		}
+		v.totals["duplicated"]++
+		queued := m.Alerts[0].StartsAt.Sub(v.began) - max(v.skew, 0)
+		// A replica that loses the store also sends what it queued and does not know to be delivered.
+		if first.answeredAt != 0 && !v.diedUnrecorded(first) && !v.during(first.at, first.answeredAt+recordedWithin, first.replica, outages...) &&
+			!v.during(queued, m.at, m.replica, outages...) && !v.during(queued, first.at, first.replica, outages...) &&
+			!v.during(first.at, m.at, everyReplica, lostWrites) {
+			v.report(duplicate, m.Alerts[0].Labels["who"], "%s got %.4s at %v and at %v", m.Notifier, m.ID, first.at, m.at)
+		}
+	}
+}
+
+// diedUnrecorded reports whether a message's sender was killed before its record of the send was safe.
+func (v *verdict) diedUnrecorded(m *message) bool {
+	safe := max(m.at, m.answeredAt) + recordedWithin
+	if v.replicas == 1 {
+		safe += lazyFor
+	}
+	return slices.ContainsFunc(v.struck, func(f fault) bool { return f.kind == kill && f.hits(m.replica) && m.at <= f.from && f.from <= safe })
+}
+
+// checkOnce is promise 1 for one alert: no two notifications say the same within a window.
+func (v *verdict) checkOnce(s *sender, words []word) {
+	words = taken(words)
+	for i, w := range words {
+		if slices.ContainsFunc(words[:i], func(earlier word) bool { return earlier.ID == w.ID }) {
+			continue
+		}
+		j := slices.IndexFunc(words[:i], func(earlier word) bool { return v.saysTheSame(s, earlier, w) })
+		if j < 0 {
+			continue
+		}
+		v.totals["duplicated"]++
+		// A sender whose replica died before it replied says it again.
+		saidTwice := s.isP0Raise(w.post) && v.during(w.post.began, w.post.accepted, everyReplica, kill)
+		// An end that was under way in another lane may have come last, for all that its sender knows.
+		corrects := w.Reason == plugins.ReasonCorrection && slices.ContainsFunc(words[:i], func(end word) bool {
+			return !end.fires() && end.Subject != w.Subject && end.answeredAt+recordedWithin > v.onset(s, w)
+		})
+		// On a disk, what a timer or a group queued may be lost with the record of its send, and is then queued anew.
+		queuedTwice := v.replicas == 1 && v.diedUnrecorded(words[j].message)
+		if !saidTwice && !corrects && !queuedTwice && !v.during(v.causedSince(s, words[j], w), w.at, everyReplica, outages...) && !v.forgotten(s) {
+			v.report(duplicate, s.who, "at %v %v, as at %v", w.at, w, words[j].at)
+		}
+	}
+}
+
+func (v *verdict) saysTheSame(s *sender, earlier, w word) bool {
+	switch {
+	case earlier.Subject != w.Subject || earlier.fires() != w.fires() || !earlier.alert.StartsAt.Equal(w.alert.StartsAt):
+		return false
+	case w.Reason == plugins.ReasonAcknowledged || earlier.Reason == plugins.ReasonAcknowledged:
+		return false
+	case w.Reason == plugins.ReasonReplay && v.isDeadLetter(w), earlier.FallbackFor != w.FallbackFor:
+		return false
+	case w.Grouped:
+		// A group's message lists members that are no news, so only two openings are the same.
+		return earlier.Reason == plugins.ReasonNew && w.Reason == plugins.ReasonNew && len(w.Alerts) == 1
+	case !w.fires():
+		return true
+	case s.isP0Raise(w.post):
+		return earlier.post == w.post && earlier.Reason != plugins.ReasonEscalated && w.Reason != plugins.ReasonEscalated
+	case w.Reason == plugins.ReasonEscalated || earlier.Reason == plugins.ReasonEscalated:
+		return earlier.Reason == w.Reason && earlier.post == w.post
+	default:
+		return w.at-earlier.post.began < dedup && !w.alert.Priority.Above(earlier.alert.Priority)
+	}
+}
+
+// onset is the earliest that the occurrence which a word tells of can have begun.
+func (v *verdict) onset(s *sender, w word) time.Duration {
+	startsAt := w.alert.StartsAt.Sub(v.began)
+	if s.style != refreshing {
+		startsAt -= v.skew // the store's clock gave it
+	}
+	return min(startsAt, s.posts[w.post.opener].began)
+}
+
+// causedSince is the earliest that a fault can be to blame for two words.
+func (v *verdict) causedSince(s *sender, a, b word) time.Duration {
+	if a.Reason == plugins.ReasonCorrection || b.Reason == plugins.ReasonCorrection {
+		return 0 // it follows a stray send, however long that waited
+	}
+	return min(v.onset(s, a), v.onset(s, b))
+}
+
+// checkOrder is the first half of promise 5. Only a sender that was paused or without the store may break it.
+// It holds for each subject: an alert's own messages do not wait for a group's, since a P0 must not.
+func (v *verdict) checkOrder(s *sender, words []word) {
+	latest, seen := map[string]word{}, map[string]bool{}
+	for _, w := range taken(words) {
+		before, follows := latest[w.Subject]
+		repeats := seen[w.ID] // checkRepeats says whether it may
+		if latest[w.Subject], seen[w.ID] = w, true; !follows || repeats || !older(w, before) {
+			continue
+		}
+		v.totals["out of order"]++
+		if !v.during(v.causedSince(s, w, before), w.at, everyReplica, outages...) && !v.forgotten(s) {
+			v.report(disorder, s.who, "at %v %v", w.at, w)
+		}
+	}
+}
+
+// older reports whether a tells of an earlier state than b.
+func older(a, b word) bool {
+	switch {
+	case !a.alert.StartsAt.Equal(b.alert.StartsAt):
+		return a.alert.StartsAt.Before(b.alert.StartsAt)
+	case a.fires() != b.fires():
+		return a.fires()
+	default:
+		return !a.Grouped && a.post.serial < b.post.serial
+	}
+}
+
+// checkLastWord is the second half of promise 5. By now no silence, cause or fault is left.
+func (v *verdict) checkLastWord(s *sender, notifier string, words []word) {
+	words = taken(words)
+	truth, heardFiring := s.last(), len(words) > 0 && words[len(words)-1].fires()
+	switch {
+	case v.forgotten(s), heardFiring == (truth.verb == fires):
+	case truth.verb == resolves:
+		if notifier != "mail" && !v.diedUnheard(words[len(words)-1]) {
+			v.report(falseLastWord, s.who, "%s believes that it fires", notifier)
+		}
+	case len(words) > 0 && v.diedUnheard(words[len(words)-1]), v.causeForgotten(s):
+	case v.mustKnow(s, notifier), len(words) > 0 && !words[len(words)-1].Grouped && words[len(words)-1].post.serial > truth.opener:
+		v.report(falseLastWord, s.who, "%s does not know that it fires", notifier)
+	}
+}
+
+// diedUnheard reports whether a send had lost its lease and its sender was then
+// killed before it could say so. No other replica can know of that send.
+func (v *verdict) diedUnheard(w word) bool {
+	return v.during(w.at, w.at, w.replica, outages...) && slices.ContainsFunc(v.struck, func(f fault) bool {
+		return f.kind == kill && f.hits(w.replica) && w.at <= f.from && (w.answeredAt == 0 || f.from <= w.answeredAt+aftermath)
+	})
+}
+
+// causeForgotten reports whether the store lost a write about what inhibits an alert, which may then fire on.
+func (v *verdict) causeForgotten(s *sender) bool {
+	return s.name == "SiteDown" && slices.ContainsFunc(v.senders, func(cause *sender) bool { return cause.name == "NodeDown" && v.forgotten(cause) })
+}
+
+// mustKnow reports whether a notifier has to have heard of the occurrence that still fires.
+func (v *verdict) mustKnow(s *sender, notifier string) bool {
+	if slices.Contains(s.escalated, notifier) {
+		return !v.acknowledged(s, &post{opener: s.last().opener, began: v.ended})
+	}
+	return slices.Contains(s.routed[0], notifier) && (len(v.reloads) == 0 || slices.Contains(s.routed[1], notifier))
+}
