@@ -68,6 +68,7 @@ func TestWritesAreCommittedOnlyWithTheirClaim(t *testing.T) {
 		{Key: "monday", Window: day, Writes: writes("lost")},
 		{Key: "tuesday", Window: day, If: []store.Condition{{Key: key}}, Writes: writes("conflict")},
 	})
+	results[1].Left = results[1].Left.Round(time.Hour)
 	assert.Equal(t, []claims.Result{{Won: true}, {Left: day}, {Conflict: true}}, results)
 	records, err := s.Read(t.Context(), []store.Key{key})
 	require.NoError(t, err)

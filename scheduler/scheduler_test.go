@@ -28,9 +28,9 @@ func Example() {
 	ctx, stop := context.WithCancel(context.Background())
 	shared := embedded.InMemory() // replicas share redis.Open(url, "billing", redis.Options{})
 	defer shared.Close()
-	reconcile := scheduler.Job{Name: "reconcile", Schedule: scheduler.Every(100 * time.Millisecond), Run: func(context.Context, time.Time) {
-		fmt.Println("one replica runs this window")
+	reconcile := scheduler.Job{Name: "reconcile", Schedule: scheduler.Every(time.Second), Run: func(context.Context, time.Time) {
 		stop()
+		fmt.Println("one replica runs this window")
 	}}
 	if err := scheduler.Run(ctx, claims.New(shared, claims.Options{}), reconcile); err != nil {
 		fmt.Println(err)

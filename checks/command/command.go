@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -64,11 +63,7 @@ func (c *check) Check(ctx context.Context, run plugins.Run) (plugins.Result, err
 	command := c.command
 	command.Stdout = &stdout
 	if run.Job {
-		command.Env = slices.Concat(command.Env, []string{
-			"BELFRY_JOB=" + run.Name,
-			"BELFRY_WINDOW=" + run.Window.UTC().Format(time.RFC3339Nano),
-			"BELFRY_ATTEMPT=" + strconv.Itoa(run.Attempt),
-		})
+		command.Env = slices.Concat(command.Env, process.JobEnv(run.Name, run.Window, run.Attempt))
 	}
 	ended := process.Run(ctx, command)
 	if ended.Err != nil && ctx.Err() != nil {

@@ -181,6 +181,10 @@ func TestCountingGoesOnInAnOutage(t *testing.T) {
 				time.Sleep(100 * time.Millisecond) // a store that hangs holds up both the claim and the result
 				assert.Equal(t, []string{"+CheckFailed"}, c.Said())
 				afterRuns(2)
+				page, err := first.Runner.List(t.Context(), checks.Query{})
+				require.NoError(t, err)
+				assert.True(t, page.Items[0].Remembered)
+				assert.Equal(t, checks.Down, page.Items[0].Status)
 				c.SetLinks(runnertest.Well)
 				afterRuns(1)
 				first.Kill()

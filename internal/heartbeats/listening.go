@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/store"
 )
 
@@ -38,7 +39,7 @@ func (l *listeners) vouch(since, now time.Time) (opened bool) {
 	if opened = !l.Until.IsZero() && l.Until.Before(since); opened {
 		l.Gaps = last(append(l.Gaps, Span{From: l.Until, To: since}), maxGaps)
 	}
-	l.Until = later(l.Until, now)
+	l.Until = times.Later(l.Until, now)
 	return opened
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/rules"
 )
 
@@ -77,7 +78,7 @@ func (s *State) Deadline(rule *rules.Heartbeat, gaps []Span) time.Time {
 	if next := expectedAfter(rule, gap.To); !next.IsZero() && next.Add(rule.Grace).Before(extended) {
 		extended = next.Add(rule.Grace)
 	}
-	return later(deadline, extended)
+	return times.Later(deadline, extended)
 }
 
 // awaited is when the next ping is in time, and zero if none is awaited.
@@ -90,10 +91,7 @@ func (s *State) awaited(rule *rules.Heartbeat) Span {
 		return inTime
 	}
 	// A job that keeps starting and never finishes cannot put off its deadline for ever.
-	began := s.Running.At
-	if !inTime.To.IsZero() && inTime.To.Before(began) {
-		began = inTime.To
-	}
+	began := times.Earliest(s.Running.At, inTime.To)
 	return Span{From: began, To: began.Add(s.timeout(rule))}
 }
 
@@ -113,7 +111,7 @@ func (s *State) timeout(rule *rules.Heartbeat) time.Duration {
 func (s *State) excuse(rule *rules.Heartbeat, gaps []Span) (gap Span, found bool) {
 	inTime := s.awaited(rule)
 	for _, g := range gaps {
-		if g.From.Before(inTime.To) && g.To.After(later(inTime.From, s.LastFinish)) {
+		if g.From.Before(inTime.To) && g.To.After(times.Later(inTime.From, s.LastFinish)) {
 			gap, found = g, true
 		}
 	}
@@ -122,7 +120,7 @@ func (s *State) excuse(rule *rules.Heartbeat, gaps []Span) (gap Span, found bool
 
 // Uptime is the share of the last 30 days, or of what is known of them, in which no alert fired.
 func (s *State) Uptime(now time.Time) float64 {
-	from := later(s.Counted, now.Add(-uptimePeriod))
+	from := times.Later(s.Counted, now.Add(-uptimePeriod))
 	if !now.After(from) {
 		return 1
 	}
@@ -131,7 +129,7 @@ func (s *State) Uptime(now time.Time) float64 {
 		if span.To.IsZero() {
 			span.To = now
 		}
-		down += max(0, span.To.Sub(later(span.From, from)))
+		down += max(0, span.To.Sub(times.Later(span.From, from)))
 	}
 	return max(0, 1-down.Seconds()/now.Sub(from).Seconds())
 }
@@ -156,11 +154,4 @@ func expectedAfter(rule *rules.Heartbeat, t time.Time) time.Time {
 		return rule.Cron.Next(t)
 	}
 	return t.Add(rule.Every)
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

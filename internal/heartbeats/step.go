@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/rules"
 )
 
@@ -106,7 +107,7 @@ func (s *step) overdue() bool {
 }
 
 func (s *step) hear(ping *Received) {
-	s.Recent, s.LastPing = last(append(s.Recent, ping.ID), maxRecent), later(s.LastPing, ping.At)
+	s.Recent, s.LastPing = last(append(s.Recent, ping.ID), maxRecent), times.Later(s.LastPing, ping.At)
 	entry := Entry{At: ping.At, Ping: ping.Ping}
 	switch {
 	case ping.Signal == Log:
@@ -157,7 +158,7 @@ func (s *step) finish(ping *Received) (runTime time.Duration) {
 		}
 	}
 	// A run answers the window in which it began, however near to the next it ends.
-	s.LastFinish, s.Expected = ping.At, later(s.nextExpected(ping.At.Add(-runTime)), expectedAfter(s.rule, ping.At))
+	s.LastFinish, s.Expected = ping.At, times.Later(s.nextExpected(ping.At.Add(-runTime)), expectedAfter(s.rule, ping.At))
 	if ping.Signal == Success {
 		s.succeed(ping.At)
 	} else {
@@ -209,7 +210,7 @@ func (s *step) countDowntime(at time.Time) {
 	n := len(s.Downtime)
 	switch wasDown := n > 0 && s.Downtime[n-1].To.IsZero(); {
 	case wasDown && !s.Down():
-		s.Downtime[n-1].To = later(at, s.Downtime[n-1].From)
+		s.Downtime[n-1].To = times.Later(at, s.Downtime[n-1].From)
 	case !wasDown && s.Down():
 		if n == maxDowntime {
 			s.Counted = s.Downtime[0].To

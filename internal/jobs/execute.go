@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -126,8 +125,7 @@ func (e *execution) environment() []string {
 	for name, value := range e.job.Env {
 		env = append(env, name+"="+value)
 	}
-	return append(env, "BELFRY_JOB="+e.job.Name,
-		"BELFRY_WINDOW="+e.run.Window.UTC().Format(time.RFC3339Nano), "BELFRY_ATTEMPT="+strconv.Itoa(e.run.Attempt))
+	return append(env, process.JobEnv(e.job.Name, e.run.Window, e.run.Attempt)...)
 }
 
 // renewLeases also finds out which runs have been cancelled from another replica.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/belfry-alerts/belfry/internal/codec"
+	"github.com/belfry-alerts/belfry/internal/times"
 )
 
 // outage is what a replica changed in its own copy of a state, as far as the copy
@@ -69,7 +70,7 @@ func (r *Runner) merge(t *turn, local *state) {
 	t.Durable()
 	if j := r.job(t.Name); j != nil && j.when == local.When {
 		if s.When != local.When {
-			s.When, s.Window, s.Gaps = local.When, latest(s.Window, local.Window), nil
+			s.When, s.Window, s.Gaps = local.When, times.Later(s.Window, local.Window), nil
 		}
 		for _, done := range did.covered {
 			s.cover(j.Schedule, done)
@@ -78,7 +79,7 @@ func (r *Runner) merge(t *turn, local *state) {
 	for _, id := range did.touched {
 		mergeRun(s, local, id)
 	}
-	s.Followed = latest(s.Followed, local.Followed)
+	s.Followed = times.Later(s.Followed, local.Followed)
 	for _, h := range local.Handovers {
 		if !slices.ContainsFunc(s.Handovers, h.same) {
 			s.Handovers = append(s.Handovers, h)
@@ -89,7 +90,7 @@ func (r *Runner) merge(t *turn, local *state) {
 		resolve(t, did.cured&^did.raised)
 	}
 	s.Open |= did.raised
-	s.TroubleAt, s.SucceededAt = latest(s.TroubleAt, local.TroubleAt), latest(s.SucceededAt, local.SucceededAt)
+	s.TroubleAt, s.SucceededAt = times.Later(s.TroubleAt, local.TroubleAt), times.Later(s.SucceededAt, local.SucceededAt)
 }
 
 func mergeRun(stored, local *state, id uint64) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/codec"
-	"github.com/belfry-alerts/belfry/internal/runner"
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/scheduler"
 )
 
@@ -113,11 +113,11 @@ func (s *state) due() (due time.Time) {
 	busy := slices.ContainsFunc(s.Runs, func(r run) bool { return !r.queued() })
 	for _, r := range s.Runs {
 		if !r.queued() || !busy {
-			due = runner.Earliest(due, r.Due)
+			due = times.Earliest(due, r.Due)
 		}
 	}
 	for _, h := range s.Handovers {
-		due = runner.Earliest(due, h.Due)
+		due = times.Earliest(due, h.Due)
 	}
 	return due
 }
@@ -144,9 +144,9 @@ func (s *state) remove(id uint64) {
 // cover says that the windows in a span are dealt with. Any that it leaps over become a gap.
 func (s *state) cover(schedule scheduler.Schedule, done span) {
 	gaps := slices.Concat(s.Gaps, []span{{s.Window, done.After}})
-	s.Gaps, s.Window = nil, latest(s.Window, done.Until)
+	s.Gaps, s.Window = nil, times.Later(s.Window, done.Until)
 	for _, gap := range gaps {
-		for _, rest := range [...]span{{gap.After, runner.Earliest(gap.Until, done.After)}, {latest(gap.After, done.Until), gap.Until}} {
+		for _, rest := range [...]span{{gap.After, times.Earliest(gap.Until, done.After)}, {times.Later(gap.After, done.Until), gap.Until}} {
 			if rest.holdsWindow(schedule) {
 				s.Gaps = append(s.Gaps, rest)
 			}
@@ -160,10 +160,3 @@ func (s span) holdsWindow(schedule scheduler.Schedule) bool {
 
 // only returns the span that holds one window. Stored times are whole milliseconds.
 func only(window time.Time) span { return span{window.Add(-time.Millisecond), window} }
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}

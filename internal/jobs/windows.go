@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/scheduler"
 )
 
@@ -45,12 +46,12 @@ func (j *job) mayStart(t *turn) bool { return !t.Offline || !j.WaitForStore }
 
 // adopt starts the count of windows anew for a new or changed schedule, which has missed nothing.
 func adopt(s *state, j *job, now time.Time) {
-	start := latest(j.since, now.Add(-fresh))
+	start := times.Later(j.since, now.Add(-fresh))
 	if s.Window.Sub(now) > maxSkew {
 		s.Window, s.Gaps = start, nil
 	}
 	if s.When != j.when {
-		s.When, s.Window, s.Gaps = j.when, latest(s.Window, start), nil
+		s.When, s.Window, s.Gaps = j.when, times.Later(s.Window, start), nil
 	}
 }
 
@@ -104,7 +105,7 @@ func (r *Runner) catchUp(t *turn, j *job) {
 		return
 	}
 	window := j.Schedule.Latest(now)
-	ticked := window.After(latest(j.since, r.core.TickingSince()))
+	ticked := window.After(times.Later(j.since, r.core.TickingSince()))
 	// No replica runs a job that waits for the store on its own, so there is no report to wait for.
 	if ticked && now.Sub(window) < fresh || !t.Settled && !j.WaitForStore {
 		return

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 	"time"
 )
@@ -40,6 +41,11 @@ type Command struct {
 	Signals <-chan os.Signal
 	// Grace defaults to DefaultGrace.
 	Grace time.Duration
+}
+
+// JobEnv returns the variables that tell a job's command which run it is.
+func JobEnv(job string, window time.Time, attempt int) []string {
+	return []string{"BELFRY_JOB=" + job, "BELFRY_WINDOW=" + window.UTC().Format(time.RFC3339Nano), "BELFRY_ATTEMPT=" + strconv.Itoa(attempt)}
 }
 
 // Result is how a command ended.

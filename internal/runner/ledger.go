@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/codec"
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/store"
 )
 
@@ -270,15 +271,7 @@ func (l *ledger[S]) due(r *record[S]) time.Time {
 	if l.kind.Due == nil {
 		return r.outbox.Until
 	}
-	return Earliest(r.outbox.Until, l.kind.Due(r.state))
-}
-
-// Earliest returns the earlier of two times, where the zero time means never.
-func Earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
+	return times.Earliest(r.outbox.Until, l.kind.Due(r.state))
 }
 
 // note takes the result of a call to the store. The store's guard logs the cause.
