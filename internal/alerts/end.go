@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -45,7 +46,7 @@ func (s *step) isRepeatedResolve() bool {
 func (s *step) endedBeforeThisBegan() bool {
 	a := &s.Alert
 	// A start that lies ahead is a sender's wrong clock, and must not make the alert immortal.
-	began := later(earlier(a.StartsAt, a.FirstHeard), a.LastEnd)
+	began := times.Later(times.Earliest(a.StartsAt, a.FirstHeard), a.LastEnd)
 	return a.Phase == Firing && !s.in.EndsAt.IsZero() && s.in.EndsAt.Before(began)
 }
 
@@ -94,7 +95,7 @@ func (s *step) endIfDue() bool {
 func (s *step) expiry() time.Time {
 	a := &s.Alert
 	if a.Origin == FromPrometheus && a.HeardAt.Before(s.w.ResumedAt) {
-		return later(a.EndsAt, s.w.ResumedAt.Add(ReportTimeout))
+		return times.Later(a.EndsAt, s.w.ResumedAt.Add(ReportTimeout))
 	}
 	return a.EndsAt
 }

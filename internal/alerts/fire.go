@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -96,9 +97,9 @@ func (s *step) takeContent() {
 	}
 	a.Digest = a.digest()
 	if in.Origin == FromPrometheus && !in.StartsAt.IsZero() && !in.StartsAt.Equal(a.StartsAt) {
-		a.TwinStart = later(a.TwinStart, later(a.StartsAt, in.StartsAt))
+		a.TwinStart = times.Later(a.TwinStart, times.Later(a.StartsAt, in.StartsAt))
 	}
-	a.StartsAt = earlier(a.StartsAt, in.StartsAt)
+	a.StartsAt = times.Earliest(a.StartsAt, in.StartsAt)
 	switch a.Origin {
 	case FromPrometheus:
 		a.EndsAt = cmp.Or(in.EndsAt, s.at.Add(ReportTimeout))
@@ -120,7 +121,7 @@ func (s *step) isSameRefresh() bool {
 
 // hear notes that the input is the newest word from a sender.
 func (s *step) hear() {
-	s.Alert.HeardAt = later(s.Alert.HeardAt, s.at)
+	s.Alert.HeardAt = times.Later(s.Alert.HeardAt, s.at)
 	if s.in.Versioned {
 		s.Alert.Version, s.Alert.Versioned = s.in.Version, true
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/labels"
 	"github.com/belfry-alerts/belfry/plugins"
 	"github.com/belfry-alerts/belfry/rules"
@@ -160,7 +161,7 @@ func (s *step) planEscalation(routes []*rules.Route) {
 	for _, route := range routes {
 		for _, level := range route.Escalate {
 			if level.After > a.Escalated {
-				a.EscalateAt = earlier(a.EscalateAt, a.EscalateFrom.Add(level.After))
+				a.EscalateAt = times.Earliest(a.EscalateAt, a.EscalateFrom.Add(level.After))
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package alerts
 import (
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/labels"
 	"github.com/belfry-alerts/belfry/plugins"
 	"github.com/belfry-alerts/belfry/rules"
@@ -165,22 +166,22 @@ func (s *step) ackHoldsBack() bool {
 func (s *step) nextDue() time.Time {
 	a := &s.Alert
 	if a.Phase != Firing {
-		return later(a.EndsAt, a.HeardAt).Add(Retention)
+		return times.Later(a.EndsAt, a.HeardAt).Add(Retention)
 	}
-	due := earlier(a.ResolveAt, a.Ack.Until)
+	due := times.Earliest(a.ResolveAt, a.Ack.Until)
 	if end := s.expiry(); s.in.Kind == Tick && passed(end, s.w.Now) {
-		due = earlier(due, s.w.Now.Add(recheck))
+		due = times.Earliest(due, s.w.Now.Add(recheck))
 	} else if a.ResolveAt.IsZero() {
-		due = earlier(due, end)
+		due = times.Earliest(due, end)
 	}
 	if a.Held.Kind != NotMuted {
-		return earlier(due, a.Held.Until)
+		return times.Earliest(due, a.Held.Until)
 	}
 	if a.Ack.Until.IsZero() && a.ResolveAt.IsZero() {
-		due = earlier(due, a.EscalateAt)
+		due = times.Earliest(due, a.EscalateAt)
 	}
 	if s.remindsItself() {
-		due = earlier(due, a.ClaimUntil)
+		due = times.Earliest(due, a.ClaimUntil)
 	}
 	return due
 }
@@ -199,18 +200,3 @@ func (o Origin) isOwn() bool { return o == FromWatch || o == FromBelfry }
 
 // passed reports whether a deadline, zero for none, is at or before now.
 func passed(deadline, now time.Time) bool { return !deadline.IsZero() && !deadline.After(now) }
-
-// earlier returns the first of two deadlines, each zero for none.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}

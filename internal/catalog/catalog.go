@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/belfry-alerts/belfry/checks"
 	"github.com/belfry-alerts/belfry/internal/pluginhost"
@@ -21,10 +20,7 @@ import (
 const ChildCommand = "serve-queue-checks"
 
 // ServeChild serves the queue checks to the process that started this one.
-func ServeChild() {
-	logging.Disable() // go-redis would repeat each check's own error
-	plugins.Serve(plugins.Catalog{Checks: brokers.Types()})
-}
+func ServeChild() { plugins.Serve(plugins.Catalog{Checks: brokers.Types()}) }
 
 // Catalog holds the types, and the processes that some of them run in.
 type Catalog struct {

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
 	"github.com/belfry-alerts/belfry/internal/catalog"
@@ -30,6 +31,7 @@ func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 
 // Main runs the command line and returns the exit code.
 func Main(args []string) int {
+	logging.Disable() // go-redis would write past the log and its redaction
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

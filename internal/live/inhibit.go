@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/labels"
 	"github.com/belfry-alerts/belfry/rules"
 )
@@ -80,10 +81,7 @@ func (c *causes) inhibition(set labels.Set, since, learningUntil, now time.Time)
 		for id, name := range found {
 			return alerts.Mute{Kind: alerts.Inhibited, By: string(id), Note: name}
 		}
-		until := since.Add(rule.Wait)
-		if learningUntil.After(until) {
-			until = learningUntil
-		}
+		until := times.Later(since.Add(rule.Wait), learningUntil)
 		if until.After(now) && until.After(waiting.Until) && !isCause {
 			waiting = alerts.Mute{Kind: alerts.AwaitingCause, Until: until}
 		}
