@@ -40,11 +40,11 @@ type loader struct {
 // load reads the files. It needs loader.mu once the daemon runs.
 func (d *daemon) load() (*catalog.Loaded, error) {
 	l := &d.loader
-	before, watched := rules.Fingerprint(d.Config.Rules, l.watched), l.watched
-	loaded, err := d.catalog.Load(d.Config.Rules, rules.Options{OnWatch: func(paths []string) { l.watched = paths }})
+	before, watched := rules.Fingerprint(d.Rules, l.watched), l.watched
+	loaded, err := d.catalog.Load(d.Rules, rules.Options{OnWatch: func(paths []string) { l.watched = paths }})
 	// A change during the load must not pass unseen, but a longer list of files is no change.
-	if l.fingerprint = before; rules.Fingerprint(d.Config.Rules, watched) == before {
-		l.fingerprint = rules.Fingerprint(d.Config.Rules, l.watched)
+	if l.fingerprint = before; rules.Fingerprint(d.Rules, watched) == before {
+		l.fingerprint = rules.Fingerprint(d.Rules, l.watched)
 	}
 	if err == nil {
 		d.Secrets.Add(loaded.Secrets...)
@@ -142,7 +142,7 @@ func (d *daemon) watchRules(ctx context.Context, beat func()) error {
 func (d *daemon) fingerprint() (now string, changed bool) {
 	d.loader.mu.Lock()
 	defer d.loader.mu.Unlock()
-	now = rules.Fingerprint(d.Config.Rules, d.loader.watched)
+	now = rules.Fingerprint(d.Rules, d.loader.watched)
 	return now, now != d.loader.fingerprint
 }
 
