@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"testing/synctest"
 
@@ -29,7 +30,11 @@ var (
 	presentFormat = filepath.Join("testdata", fmt.Sprint("format-", store.Format))
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Under the race detector, Go 1.26 can crash when two threads run one bubble's timers.
+	runtime.GOMAXPROCS(1)
+	goleak.VerifyTestMain(m)
+}
 
 // play tells a story on a data folder, on fake time.
 func play(t *testing.T, story func(t *testing.T, shared, local store.Store), shared store.Store, dir string) {

@@ -141,9 +141,15 @@ func (v *verdict) acknowledged(s *sender, p *post) bool {
 	return slices.ContainsFunc(s.asides, func(ack *post) bool { return ack.verb == acks && since < ack.began && ack.began <= p.began })
 }
 
-// checkPrompt gives a P0 raise no excuse but a receiver in trouble or a sender that is not running.
+// checkPrompt gives a P0 raise no excuse but a receiver in trouble, or a lease whose holder does not send.
 func (v *verdict) checkPrompt(s *sender, p *post) {
 	deadline := p.began + p0Within
+	// A replica whose calls half work can take a lease that it never uses, time and again.
+	for _, f := range v.struck {
+		if slices.Contains([]faultKind{storeErrors, lostReplies, lateCommits}, f.kind) && f.from <= deadline {
+			deadline = max(deadline, f.to+p0Within)
+		}
+	}
 	if !s.isP0Raise(p) || v.during(p.began, deadline, everyReplica, kill, restart, pause) || v.forgotten(s) {
 		return
 	}
@@ -153,6 +159,6 @@ func (v *verdict) checkPrompt(s *sender, p *post) {
 				return f.notifier == notifier && f.from <= deadline && p.began <= f.to+receiverAftermath
 			})
 	}) {
-		v.report(heldP0, s.who, "#%d took more than %v", p.serial, p0Within)
+		v.report(heldP0, s.who, "#%d took more than %v", p.serial, deadline-p.began)
 	}
 }

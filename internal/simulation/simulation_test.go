@@ -14,6 +14,7 @@ package simulation
 
 import (
 	"flag"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"testing"
@@ -37,7 +38,11 @@ func defaultSeeds() uint64 {
 	return 300
 }
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Under the race detector, Go 1.26 can crash when two threads run one bubble's timers.
+	runtime.GOMAXPROCS(1)
+	goleak.VerifyTestMain(m)
+}
 
 // simulate also fails if a goroutine outlives its replica, since the bubble then cannot end.
 func simulate(t *testing.T, p plan, s sabotage) *verdict {
