@@ -525,8 +525,9 @@ components:
       allOf:
         - $ref: "#/components/schemas/Alert"
         - type: object
-          required: [timeline, outlook, timezone]
+          required: [match, timeline, outlook, timezone]
           properties:
+            match: {type: string, description: "Matchers that select this alert by its key, for a silence."}
             timeline: {type: array, items: {$ref: "#/components/schemas/Line"}, description: Oldest first.}
             outlook: {type: array, items: {type: string}, description: What is under way and what happens next.}
             timezone: {type: string, description: The zone of the times within texts.}

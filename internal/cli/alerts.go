@@ -104,7 +104,7 @@ func (p printer) why(why desk.Why) {
 
 func (a *app) ackCommand() *cobra.Command {
 	s := a.remote(&cobra.Command{
-		Use: "ack ID|NAME [label=value...]", Short: "Say that you are on it, which stops reminders and escalation", Args: arguments(1, many),
+		Use: "ack ID|NAME [label=value...]", Short: "Say that you are on it, which stops escalation, and reminders but for a P0", Args: arguments(1, many),
 		Example: "  belfry ack DiskFull host=db1 --note \"adding a volume\" --for 2h\n  belfry ack 3fa2c1 --undo",
 	}).acting()
 	flags, length := s.cmd.Flags(), alerts.AckLength

@@ -168,6 +168,22 @@ func TestSilence(t *testing.T) {
 	assert.Contains(t, succeeds(t, r.Run("silence", "list", "--expired")), saved.ID)
 }
 
+func TestASilenceByIDHoldsWhenALabelOutsideTheKeyChanges(t *testing.T) {
+	t.Parallel()
+	r := belfrytest.Start(t, belfrytest.Options{Rules: "alerts: [{name: Disk, key: [host]}]"})
+	id := r.Post(belfrytest.Alert{Name: "Disk", Labels: map[string]string{"host": "db1", "used": "91"}}).ID
+	succeeds(t, r.Run("silence", id, "--for", "1h"))
+	assert.Contains(t, succeeds(t, r.Run("fire", "Disk", "host=db1", "used=99", "--priority", "P1")), "silenced")
+	assert.Contains(t, succeeds(t, r.Run("fire", "Disk", "host=db2", "used=91")), "notified")
+}
+
+func TestAnAlertIsFoundByTheLabelsThatItWasFiredWith(t *testing.T) {
+	t.Parallel()
+	r := belfrytest.Start(t, belfrytest.Options{})
+	id := decoded[api.Receipt](t, r, "fire", "Disk", "priority=high").ID
+	assert.Equal(t, id, decoded[desk.Why](t, r, "why", "Disk", "priority=high").ID)
+}
+
 func TestDeadLetters(t *testing.T) {
 	t.Parallel()
 	hook, other := belfrytest.NewReceiver(t), belfrytest.NewReceiver(t)

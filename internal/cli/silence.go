@@ -129,12 +129,21 @@ func (d *silenceDraft) matchers(ctx context.Context, args []string) (labels.Matc
 	case len(words) == 0:
 		return match, nil
 	}
-	set := labels.New(labels.Label{Name: labels.AlertName, Value: words[0]})
-	alert, err := d.alertIfID(ctx, words[0])
-	if alert != nil {
-		set = labels.FromMap(alert.Labels).With(labels.Priority, "")
+	named, err := d.matchersFor(ctx, words[0])
+	return append(named, match...), err
+}
+
+// matchersFor selects the alert with this id by its key, as its page does, or else all alerts of this name.
+func (d *silenceDraft) matchersFor(ctx context.Context, word string) (labels.Matchers, error) {
+	alert, err := d.alertIfID(ctx, word)
+	if alert == nil {
+		return labels.Matchers{{Name: labels.AlertName, Op: labels.Equal, Value: word}}, err
 	}
-	return append(equalTo(set), match...), err
+	why, err := client.Call[desk.Why](ctx, d.client, http.MethodGet, alertList.pathOf(string(alert.ID)), nil)
+	if err != nil {
+		return nil, err
+	}
+	return labels.ParseMatchers(why.Match)
 }
 
 func (a *app) silenceExpireCommand() *cobra.Command {

@@ -125,11 +125,11 @@ func (d *Desk) ExpireSilence(ctx context.Context, id, by string) error {
 	return d.Engine.Silences.Expire(ctx, id, alerts.Cut(by, maxName))
 }
 
-// MatchFor returns the matchers that select an alert with these labels, however
-// its priority and the labels outside its key may change.
-func (d *Desk) MatchFor(id alerts.ID, set labels.Set) string {
+// matchFor returns the matchers that select an alert, however its priority and
+// the labels outside its key may change.
+func (d *Desk) matchFor(a *alerts.Alert) string {
 	var match labels.Matchers
-	for name, value := range alerts.KeyOf(id, set, d.Engine.Rules()).All() {
+	for name, value := range alerts.KeyOf(a.ID, a.Labels, d.Engine.Rules()).All() {
 		match = append(match, labels.Matcher{Name: name, Op: labels.Equal, Value: value})
 	}
 	return match.String()
@@ -201,7 +201,7 @@ func (b buttons) Silence(ctx context.Context, subject, by string, length time.Du
 	}
 	for i := 0; err == nil && i < len(firing); i++ {
 		_, err = b.AddSilence(ctx, NewSilence{
-			Match: b.MatchFor(firing[i].ID, firing[i].Labels), EndsAt: b.Now().Add(length), By: by, Comment: "from a chat message",
+			Match: b.matchFor(&firing[i]), EndsAt: b.Now().Add(length), By: by, Comment: "from a chat message",
 		})
 	}
 	return err

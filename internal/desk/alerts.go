@@ -97,6 +97,10 @@ func (d *Desk) list(ctx context.Context, q AlertQuery, now time.Time, keep func(
 	if err != nil {
 		return AlertPage{}, err
 	}
+	// As in a silence, so that its preview shows what it will hold.
+	for i := range match {
+		match[i] = alerts.ForMatchable(match[i])
+	}
 	if len(q.Search) > 500 {
 		return AlertPage{}, BadRequest("search: it is over 500 bytes")
 	}

@@ -7,12 +7,15 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/delivery"
+	"github.com/belfry-alerts/belfry/plugins"
 	"github.com/belfry-alerts/belfry/rules"
 )
 
 // Why is an alert with each decision about it.
 type Why struct {
 	Alert
+	// Match selects this alert, for a silence.
+	Match string `json:"match"`
 	// Timeline is oldest first. Times in its texts are in Timezone.
 	Timeline []Line `json:"timeline"`
 	// Outlook says what is under way, and what happens next.
@@ -42,7 +45,7 @@ func (d *Desk) Why(ctx context.Context, id alerts.ID) (Why, error) {
 	}
 	alerts.Arrange(events)
 	now := d.Now()
-	why := Why{Alert: d.show(&alert, now), Timeline: fold(events, now), Outlook: []string{}, Timezone: now.Location().String()}
+	why := Why{Alert: d.show(&alert, now), Match: d.matchFor(&alert), Timeline: fold(events, now), Outlook: []string{}, Timezone: now.Location().String()}
 	if err != nil {
 		why.Outlook = append(why.Outlook, "the store is away, so this is what one replica remembers, without the timeline")
 	}
@@ -92,6 +95,9 @@ func outlook(a *alerts.Alert, muted *Mute, now time.Time) (lines []string) {
 		lines = append(lines, muted.Text)
 	case a.Ack.Holds(now):
 		add("the acknowledgement runs out at %s", a.Ack.Until)
+		if a.Priority == plugins.P0 {
+			lines = append(lines, "a P0 goes on notifying while it is acknowledged; only a silence holds it")
+		}
 	default:
 		if !a.EscalateAt.IsZero() {
 			add("escalates at %s unless it is acknowledged", a.EscalateAt)

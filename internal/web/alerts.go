@@ -9,7 +9,6 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/desk"
-	"github.com/belfry-alerts/belfry/labels"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -92,8 +91,6 @@ func (v *alertsView) sumUp(storeAway bool) {
 
 type alertView struct {
 	desk.Why
-	// Match selects this alert, for a silence.
-	Match string
 	// Watches are the job, check or heartbeat that its labels name.
 	Watches []menuEntry
 }
@@ -104,7 +101,7 @@ func (s *site) alertPage(r request) (answer, error) {
 		return nil, err
 	}
 	slices.Reverse(why.Timeline)
-	view := alertView{Why: why, Match: s.MatchFor(why.ID, labels.FromMap(why.Labels))}
+	view := alertView{Why: why}
 	known := s.Engine.Rules()
 	for _, watch := range []struct {
 		label  string

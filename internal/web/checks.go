@@ -19,6 +19,11 @@ const (
 
 func (s *site) checksPage(r request) (answer, error) {
 	list, err := s.Checks.List(r.Context(), r.named())
+	for i, check := range list.Items {
+		if check.Remembered && check.Status == checks.Unseen {
+			list.Items[i].Status = unknown
+		}
+	}
 	troubledFirst(list.Items, func(c checks.Check) any { return c.Status })
 	return page{template: "checks", Section: "checks", Title: "Checks", Data: list}, err
 }

@@ -37,6 +37,8 @@ func jobState(j jobs.Job) string {
 		return runState(j.Running[0])
 	case len(j.Recent) > 0:
 		return string(j.Recent[0].Outcome)
+	case j.Remembered:
+		return unknown
 	default:
 		return "new"
 	}
@@ -88,7 +90,7 @@ func (s *site) jobPage(r request) (answer, error) {
 		return nil, err
 	}
 	history, err := s.Jobs.History(r.Context(), job.Name)
-	if err != nil {
+	if err != nil && !errors.Is(err, jobs.ErrUnavailable) {
 		return nil, err
 	}
 	var durations series
@@ -103,6 +105,8 @@ func (s *site) jobPage(r request) (answer, error) {
 	switch view.Output, err = s.Jobs.Output(r.Context(), job.Name, r.field("run")); {
 	case errors.Is(err, jobs.ErrUnknownRun) && r.field("run") == "":
 		view.NoOutput = "No run has ended yet."
+	case errors.Is(err, jobs.ErrUnavailable):
+		view.NoOutput = "The output and the history cannot be read while the store is away."
 	case err != nil:
 		view.NoOutput = s.explain(err)
 	case view.Output.Text == "":

@@ -28,6 +28,9 @@ var tones = map[string]tone{
 	"running": busy, "start": busy, "waiting": busy, "active": busy,
 }
 
+// unknown is the state of a job or a check whose past is in a store that is away.
+const unknown = "unknown"
+
 func toneOf(state any) tone {
 	if t, known := tones[fmt.Sprint(state)]; known {
 		return t

@@ -12,17 +12,28 @@ import (
 	"github.com/belfry-alerts/belfry/internal/selfwatch"
 )
 
+// maxLettersUnasked is how many dead letters the page lists without being asked.
+// A list reads them all, and an open page is drawn again every few seconds.
+const maxLettersUnasked = 500
+
 type statusView struct {
 	DeadLetters desk.Page[delivery.DeadLetter]
+	// Unlisted says that they are only counted.
+	Unlisted bool
 	// Error says why they cannot be listed. The rest of the page needs no store.
 	Error string
 }
 
 func (s *site) statusPage(r request) (answer, error) {
 	var view statusView
-	var err error
-	if view.DeadLetters, err = s.DeadLetters(r.Context(), "", r.paging()); err != nil {
-		view.Error = s.explain(err)
+	for _, notifier := range s.Engine.Delivery.Status() {
+		view.DeadLetters.Total += notifier.DeadLetters
+	}
+	if view.Unlisted = view.DeadLetters.Total > maxLettersUnasked && r.field("letters") == ""; !view.Unlisted {
+		var err error
+		if view.DeadLetters, err = s.DeadLetters(r.Context(), "", r.paging()); err != nil {
+			view.Error = s.explain(err)
+		}
 	}
 	return page{template: "status", Section: "status", Title: "Belfry itself", Data: view}, nil
 }

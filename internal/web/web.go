@@ -21,6 +21,9 @@ const (
 	maxForm = 512 << 10
 )
 
+// NoPage is the pattern that takes a mistyped address, and says that nothing is there.
+const NoPage = "GET /{unknown}"
+
 type site struct {
 	*desk.Desk
 	guard     *access.Guard
@@ -53,7 +56,7 @@ func Routes(d *desk.Desk, guard *access.Guard) []access.Route {
 			"GET /status":            s.statusPage,
 			"GET /you":               s.youPage,
 			"POST /you":              s.saveName,
-			"GET /{unknown}":         func(request) (answer, error) { return nil, errNoPage },
+			NoPage:                   func(request) (answer, error) { return nil, errNoPage },
 		},
 		rules.CanOperate: {
 			"POST /alerts/{id}/ack":      s.acknowledge,

@@ -258,6 +258,60 @@ func TestDeadLettersAreReplayedOrDiscarded(t *testing.T) {
 	assert.Empty(t, receiver.Messages("Unwanted"))
 }
 
+func TestThePagePromisesNoQuietForAnAcknowledgedP0(t *testing.T) {
+	t.Parallel()
+	belfry := belfrytest.Start(t, belfrytest.Options{})
+	for priority, goesOn := range map[string]bool{"P0": true, "P1": false} {
+		alert := belfrytest.Alert{Name: "Down" + priority, Priority: priority}
+		path := "/alerts/" + belfry.Post(alert).ID
+		assert.Equal(t, !goesOn, strings.Contains(get(t, belfry, path), "stops reminders"), priority)
+		assert.Equal(t, goesOn, strings.Contains(post(t, belfry, path+"/ack"), "goes on notifying"), priority)
+		assert.Equal(t, goesOn, belfry.Post(alert).Fate == "notified", priority)
+	}
+}
+
+func TestAFloodOfDeadLettersIsListedOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	receiver := belfrytest.NewReceiver(t)
+	receiver.Fail(http.StatusGone, 0)
+	belfry := belfrytest.Start(t, belfrytest.Options{Rules: "notifiers: [" + receiver.Notifier("hook") + "]"})
+	flood := make([]belfrytest.Alert, 501)
+	for i := range flood {
+		flood[i].Name = fmt.Sprint("Alert", i)
+	}
+	belfry.PostAll(flood)
+	awaitPage(t, belfry, "/status", "The notifier hook has 501 dead letters")
+	page := get(t, belfry, "/status")
+	assert.Contains(t, page, "Replay all")
+	assert.NotContains(t, page, `name="id"`)
+	assert.Len(t, find(`name="id" value="([^"]*)`, get(t, belfry, "/"+find(`href="([^"#]*)[^"]*">List them`, page)[0])), 50)
+}
+
+func TestAPreviewShowsWhatASilenceOnTheSendersPriorityHolds(t *testing.T) {
+	t.Parallel()
+	belfry := belfrytest.Start(t, belfrytest.Options{})
+	belfry.PostAll([]belfrytest.Alert{{Name: "High", Labels: map[string]string{"priority": "high"}}, {Name: "Other"}})
+	for match, want := range map[string]string{"priority=high": "High", "senders_priority=high": "High", "priority!=high,priority=P2": "Other"} {
+		assert.Equal(t, []string{want}, rows(get(t, belfry, "/silences/new?match="+url.QueryEscape(match))), match)
+	}
+	post(t, belfry, "/silences", "match", "priority=high", "previewed", "priority=high", "save", "1")
+	assert.Equal(t, []string{"High"}, rows(get(t, belfry, "/alerts?state=muted")))
+}
+
+func TestWithoutRedisJobsAndChecksAreUnknownAndNotNew(t *testing.T) {
+	t.Parallel()
+	belfry := belfrytest.Start(t, belfrytest.Options{Redis: fmt.Sprint("redis://127.0.0.1:", testkit.FreePort(t)), Rules: `
+jobs: [{name: report, cron: "0 0 1 1 *", run: "true"}]
+checks: [{name: slow, every: 1h, timeout: 30m, type: command, with: {run: "sleep 600"}}]
+`, Args: []string{"--drain", "1s"}})
+	for _, path := range []string{"/jobs", "/jobs/report", "/checks"} {
+		page := get(t, belfry, path)
+		assert.Contains(t, page, "<span>Unknown</span>", path)
+		assert.NotContains(t, page, "<span>New</span>", path)
+	}
+	assert.Contains(t, get(t, belfry, "/jobs/report"), "cannot be read while the store is away")
+}
+
 func TestEveryPageWarnsOfBadRulesAndOfRedisBeingAway(t *testing.T) {
 	t.Parallel()
 	redis := testkit.Redis(t)
