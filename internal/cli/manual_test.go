@@ -45,6 +45,14 @@ func TestExamplesLoad(t *testing.T) {
 	}
 }
 
+func TestTheExamplesPassTheirRuleTests(t *testing.T) {
+	t.Parallel()
+	for _, path := range filesUnder(t, "examples", `_test\.yaml$`) {
+		result := belfrytest.Run(t, nil, "test", path)
+		assert.Zero(t, result.Code, "%s: %s%s", path, result.Stdout, result.Stderr)
+	}
+}
+
 func TestYAMLInTheManualLoads(t *testing.T) {
 	t.Parallel()
 	types, err := catalog.New(slog.New(slog.DiscardHandler), prometheus.NewRegistry())

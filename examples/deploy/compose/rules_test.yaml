@@ -1,0 +1,10 @@
+# From this folder: belfry test rules_test.yaml
+# It lies outside rules/, where every YAML file is taken for rules.
+rules: rules
+tests:
+  - name: low credit is told once a day
+    events:
+      - {fire: LowCredit, labels: {builder: acme}, every: 1h, until: 30h}
+    expect:
+      - {at: 0s, reason: new}
+      - {at: 24h, reason: reminder}
