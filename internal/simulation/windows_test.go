@@ -47,7 +47,8 @@ func (v *verdict) mayRecord(name string, window time.Duration, outcome jobs.Outc
 	case jobs.Failed:
 		return ran || troubled(restart)
 	case jobs.Skipped:
-		return !ran || interrupted && troubled(outages...)
+		// One replica skipped it while another ran it alone, whose account of that was then lost.
+		return !ran || troubled(outages...) && v.during(window, v.ended, everyReplica, kill, restart, lostWrites)
 	default:
 		// Without the store a job runs all the same, unless it is one that waits.
 		return interrupted || (ran || name == "bill") && troubled(outages...)

@@ -83,6 +83,11 @@ func (v *verdict) saysTheSame(s *sender, earlier, w word) bool {
 		return true
 	case s.isP0Raise(w.post):
 		return earlier.post == w.post && earlier.Reason != plugins.ReasonEscalated && w.Reason != plugins.ReasonEscalated
+	case w.Reason == plugins.ReasonRaisedAgain && w.post.serial > earlier.post.serial:
+		// A P0 raise that a silence held goes out with the alert's present state.
+		return !slices.ContainsFunc(s.posts[earlier.post.serial+1:w.post.serial], s.isP0Raise)
+	case earlier.Reason == plugins.ReasonCorrection && w.Reason == plugins.ReasonReminder:
+		return false // a correction begins no window
 	case w.Reason == plugins.ReasonEscalated || earlier.Reason == plugins.ReasonEscalated:
 		return earlier.Reason == w.Reason && earlier.post == w.post
 	default:
@@ -104,7 +109,14 @@ func (v *verdict) causedSince(s *sender, a, b word) time.Duration {
 	if a.Reason == plugins.ReasonCorrection || b.Reason == plugins.ReasonCorrection {
 		return 0 // it follows a stray send, however long that waited
 	}
-	return min(v.onset(s, a), v.onset(s, b))
+	since := min(v.onset(s, a), v.onset(s, b))
+	// What a replica queued alone waits in its own store for as long as the receiver fails.
+	for _, f := range slices.Backward(v.struck) {
+		if f.notifier != "" && f.from < since && since < f.to {
+			since = f.from
+		}
+	}
+	return since
 }
 
 // checkOrder is the first half of promise 5. Only a sender that was paused or without the store may break it.
