@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -134,4 +135,10 @@ func Fingerprint(path string, watch []string) string {
 		}
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// isTestFile knows a file for `belfry test`. Its name alone would not do: a team may call its rules smoke_test.yaml.
+func isTestFile(name string, text []byte) bool {
+	stem := strings.TrimSuffix(name, filepath.Ext(name))
+	return strings.HasSuffix(strings.ToLower(stem), "_test") && regexp.MustCompile(`(?m)^tests:`).Match(text)
 }

@@ -103,3 +103,9 @@ func TestFingerprintFollowsWhatAFailedLoadNeeds(t *testing.T) {
 	assert.True(t, changes("team/new.yaml", strings.Repeat("\n", 20_001)))
 	assert.False(t, changes("output.log", "a job wrote this"))
 }
+
+func TestAFolderSkipsTestFilesButNotRulesOfSuchAName(t *testing.T) {
+	loaded, err := rules.Load(folder(t, "rules_test.yaml", "rules: .\ntests: []", "smoke_test.yaml", job("smoke")), options())
+	require.NoError(t, err)
+	assert.Len(t, loaded.Jobs, 1)
+}

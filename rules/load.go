@@ -55,7 +55,9 @@ func Load(path string, opts Options) (*Rules, error) {
 			l.skip(Position{File: name}, "%v", err)
 			continue
 		}
-		l.read(name, text)
+		if name == path || !isTestFile(name, text) {
+			l.read(name, text)
+		}
 	}
 	return l.finish()
 }

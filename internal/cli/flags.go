@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/rules"
 )
 
@@ -99,27 +100,8 @@ func (i *instant) String() string {
 }
 
 func (i *instant) Set(text string) (err error) {
-	i.Time, err = parseInstant(text, time.Now())
+	i.Time, err = times.Parse(text, time.Now())
 	return err
-}
-
-// parseInstant takes a time of day for the next time that the clock shows it.
-func parseInstant(text string, now time.Time) (time.Time, error) {
-	text = strings.Replace(strings.ToUpper(strings.TrimSpace(text)), "T", " ", 1)
-	for _, layout := range []string{time.DateTime + "Z07:00", "2006-01-02 15:04Z07:00", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			return t, nil
-		}
-	}
-	clock, err := time.Parse("15:04", text)
-	if err != nil {
-		return time.Time{}, errors.New("write it like 18:00, 2030-05-01, '2030-05-01 18:00' or 2030-05-01T18:00:00Z")
-	}
-	t := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), 0, 0, now.Location())
-	if !t.After(now) {
-		t = t.AddDate(0, 0, 1)
-	}
-	return t, nil
 }
 
 // parsePairs reads labels or annotations, each as name=value.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/belfry-alerts/belfry/internal/times"
 )
 
 func TestParseInstant(t *testing.T) {
@@ -19,10 +21,10 @@ func TestParseInstant(t *testing.T) {
 		"2030-05-01 06:30":     "2030-05-01T06:30:00+02:00",
 		"2030-05-01t06:30:00z": "2030-05-01T06:30:00Z",
 	} {
-		got, err := parseInstant(text, eveOfSummerTime)
+		got, err := times.Parse(text, eveOfSummerTime)
 		require.NoError(t, err, text)
 		assert.Equal(t, want, got.Format(time.RFC3339))
 	}
-	_, err = parseInstant("tomorrow", eveOfSummerTime)
+	_, err = times.Parse("tomorrow", eveOfSummerTime)
 	assert.ErrorContains(t, err, "write it like")
 }

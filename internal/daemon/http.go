@@ -122,7 +122,7 @@ func (d *daemon) guarded(route access.Route) http.HandlerFunc {
 func serveUnknown(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 	methods := slices.DeleteFunc([]string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodDelete}, func(method string) bool {
 		_, pattern := mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL})
-		return pattern == "/"
+		return pattern == "/" || pattern == web.NoPage
 	})
 	if len(methods) == 0 {
 		reply.JSON(w, http.StatusNotFound, reply.Problem{Error: "there is nothing at this path; Belfry's API is under /v1, and Alertmanager's under /api/v2"})

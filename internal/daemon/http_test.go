@@ -118,6 +118,7 @@ func TestUnknownPathsAndMethodsGetAClearAnswer(t *testing.T) {
 			assert.Contains(t, reply.Body, "Alertmanager's under /api/v2")
 		}
 	}
+	assert.Equal(t, http.StatusNotFound, replica.Request(http.MethodPost, "/nothing", nil).Status)
 	for _, c := range []struct{ method, path, allowed string }{
 		{http.MethodPut, "/v1/alerts", "GET, HEAD, POST"},
 		{http.MethodGet, "/-/reload", "POST"},

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v4"
@@ -112,7 +113,10 @@ func Read(path string) (*File, error) {
 	}
 	file := new(File)
 	if err := yaml.Load(text, file, yaml.WithKnownFields()); err != nil {
-		return nil, problems(path, err)
+		if file.Rules != "" || len(file.Tests) > 0 {
+			return nil, problems(path, err)
+		}
+		return nil, fmt.Errorf("%w\na test file has `rules`, the path of the rules, and `tests`; this may be a rules file", problems(path, err))
 	}
 	if file.Rules == "" || len(file.Tests) == 0 {
 		return nil, fmt.Errorf("%s: a test file needs `rules`, the path of the rules, and `tests`, a list", path)
@@ -145,6 +149,7 @@ func problems(path string, err error) (list rules.Problems) {
 	for _, e := range all {
 		cause := unknownField.ReplaceAllString(e.Message, "there is no key `$1` here")
 		cause = wrongType.ReplaceAllString(cause, "this key cannot take $1")
+		cause = strings.NewReplacer("!!seq", "a list", "!!map", "a map", "!!str", "the text").Replace(cause)
 		list = append(list, rules.Problem{Position: rules.Position{File: path, Line: e.Mark.Line, Column: e.Mark.Column}, Cause: cause})
 	}
 	return list

@@ -89,7 +89,7 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		"- events: [{fire: A, priority: urgent}]":      `"urgent" is not a priority`,
 		"- {for: 1m, events: [{at: 2m, fire: A}]}":     "this comes after the test's end",
 		"- {for: 1d, events: [{fire: A, every: 1ms}]}": "a test may have 1000000 events",
-		"- {start: tomorrow}":                          "`start` must read like",
+		"- {start: tomorrow}":                          "start: write it like",
 	} {
 		_, err := runText(t, text)
 		assert.ErrorContains(t, err, want, text)

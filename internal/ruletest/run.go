@@ -16,17 +16,15 @@ import (
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/desk"
 	"github.com/belfry-alerts/belfry/internal/engine"
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/plugins"
 	"github.com/belfry-alerts/belfry/rules"
 	"github.com/belfry-alerts/belfry/store/embedded"
 )
 
 const (
-	// defaultStart is a Monday morning.
-	defaultStart = "2030-01-07 09:00"
-	startLayout  = "2006-01-02 15:04"
-	maxLength    = 366 * 24 * time.Hour
-	maxEvents    = 1_000_000
+	maxLength = 366 * 24 * time.Hour
+	maxEvents = 1_000_000
 )
 
 // run is one test under way.
@@ -57,8 +55,9 @@ type message struct {
 // it does not. It replaces the senders of the rules, which are of no other use afterwards.
 func (t *Test) Run(ctx context.Context, r *rules.Rules) (difference string, err error) {
 	run := &run{Test: t, rules: r, startOf: map[alerts.ID]time.Time{}, failures: map[string]error{}}
-	if run.start, err = time.ParseInLocation(startLayout, cmp.Or(t.Start, defaultStart), r.Timezone); err != nil {
-		return "", fmt.Errorf("%s: %s: `start` must read like %q", t.file, t.Name, defaultStart)
+	monday := time.Date(2030, 1, 7, 0, 0, 0, 0, r.Timezone)
+	if run.start, err = times.Parse(cmp.Or(t.Start, "09:00"), monday); err != nil {
+		return "", fmt.Errorf("%s: %s: start: %w", t.file, t.Name, err)
 	}
 	run.now.Store(&run.start)
 	run.end = run.start.Add(t.length())

@@ -1,4 +1,4 @@
-// Package times picks between two times.
+// Package times reads times, and picks between two.
 package times
 
 import "time"

@@ -1,5 +1,4 @@
 # From this folder: belfry test rules_test.yaml
-# It lies outside rules/, where every YAML file is taken for rules.
 rules: rules
 tests:
   - name: low credit is told once a day
