@@ -54,6 +54,8 @@ type Courier struct {
 	away   atomic.Bool
 	queues atomic.Pointer[[]store.Queue]
 	ledger ledger
+	// takeAgain is when Poll's loop may next lease lanes.
+	takeAgain time.Time
 
 	mu sync.Mutex
 	// held has the leases that wait for a send or are in one, finished those that wait for the store.

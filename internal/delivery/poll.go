@@ -70,6 +70,9 @@ func (c *Courier) mayTake(notifier string, queue store.Queue, now time.Time) boo
 
 // takeLanes reports whether it found any.
 func (c *Courier) takeLanes(ctx context.Context, wants []store.Want) bool {
+	if time.Now().Before(c.takeAgain) {
+		return false
+	}
 	keys, queues := c.take(ctx, wants, leaseLength, func(string) string { return kindLane })
 	if len(keys) == 0 {
 		return false
@@ -78,7 +81,7 @@ func (c *Courier) takeLanes(ctx context.Context, wants []store.Want) bool {
 	if err != nil {
 		return false
 	}
-	return c.update(ctx, len(keys), records, func(i int, w *work) {
+	err = c.update(ctx, len(keys), records, func(i int, w *work) {
 		switch l := decodeLane(w.tx.Get(keys[i])); {
 		case len(l.entries) == 0:
 			w.tx.Write(store.Unschedule(queues[i], keys[i].ID))
@@ -90,7 +93,12 @@ func (c *Courier) takeLanes(ctx context.Context, wants []store.Want) bool {
 		default:
 			c.lease(w, l)
 		}
-	}, nil) == nil
+	}, nil)
+	if err != nil {
+		// This replica may hold those leases without knowing. It must not win them again when they lapse.
+		c.takeAgain = time.Now().Add(leaseLength + 2*pollInterval)
+	}
+	return err == nil
 }
 
 // take returns the keys of what is due, and the queue that each came from.
