@@ -114,7 +114,7 @@ func (s *step) takeContent() {
 }
 
 func (s *step) isSameRefresh() bool {
-	a, was := &s.Alert, s.before
+	a, was := &s.Alert, &s.before
 	return s.in.Origin == FromPrometheus && was.Phase == Firing && was.ResolveAt.IsZero() &&
 		a.Digest == was.Digest && a.EndsAt.Equal(was.EndsAt)
 }

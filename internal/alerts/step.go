@@ -88,7 +88,7 @@ type step struct {
 	w  *World
 	in *Input
 	// before is the state that the step began with.
-	before *State
+	before State
 	// at is when the input was accepted, which for a replayed one is before now.
 	at time.Time
 	// heard is who was told of this input during an outage, and needs no other message.
@@ -98,7 +98,7 @@ type step struct {
 
 // Step returns what follows from an input. It modifies none of its arguments.
 func Step(alert Alert, in *Input, w *World) Outcome {
-	s := step{Outcome: Outcome{Alert: alert, Fate: FateUnchanged}, w: w, in: in, before: &alert.State, at: w.Now, heard: in.Heard}
+	s := step{Outcome: Outcome{Alert: alert, Fate: FateUnchanged}, w: w, in: in, before: alert.State, at: w.Now, heard: in.Heard}
 	if !in.At.IsZero() && in.At.Before(w.Now) {
 		s.at = in.At
 	}

@@ -63,8 +63,10 @@ func (e *Event) Fields(c *codec.Codec) {
 // record adds an event, after the repeats that came before it.
 func (s *step) record(event Event) {
 	s.flushRepeats()
-	event.At = s.at
-	s.Events = append(slices.Grow(s.Events, 2), event)
+	if event.At = s.at; s.Events == nil {
+		s.Events = make([]Event, 0, 2)
+	}
+	s.Events = append(s.Events, event)
 }
 
 // repeat counts an input that changed nothing worth an entry of its own.
@@ -82,7 +84,7 @@ func (s *step) repeat(fate Fate) {
 
 func (s *step) flushRepeats() {
 	if s.Alert.Repeats > 0 {
-		was := *s.before
+		was := s.before
 		was.Repeats, was.Repeated = s.Alert.Repeats, s.Alert.Repeated
 		s.Events = append(s.Events, was.RepeatsEvent())
 		s.Alert.Repeats, s.Alert.Repeated = 0, ""
