@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -73,6 +74,16 @@ func (tx *Tx) Write(writes ...Write) {
 
 type view struct{ records map[Key]viewed }
 
+var views = sync.Pool{New: func() any { return &view{records: map[Key]viewed{}} }}
+
+func (v *view) release() {
+	// Clearing a map costs as much as its largest size, so a huge one is not kept.
+	if len(v.records) <= 4096 {
+		clear(v.records)
+		views.Put(v)
+	}
+}
+
 type viewed struct {
 	value   []byte
 	version Version
@@ -112,7 +123,8 @@ func Update(ctx context.Context, s Store, batch Batch) error {
 	for i := range open {
 		open[i].index = i
 	}
-	view := &view{records: make(map[Key]viewed, batch.Len+len(batch.Known)+1)}
+	view := views.Get().(*view)
+	defer view.release()
 	for len(open) > 0 {
 		if err := ctx.Err(); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/belfry-alerts/belfry/internal/daemon"
+	"github.com/belfry-alerts/belfry/internal/gcpace"
 	"github.com/belfry-alerts/belfry/internal/redact"
 )
 
@@ -33,6 +34,7 @@ func runCommand(secrets *redact.Redactor) *cobra.Command {
 			// A closed pipe under the log or the console must not end the replica.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			config.Hangups = hangups
+			gcpace.Start()
 			return daemon.Run(cmd.Context(), config)
 		},
 	}

@@ -3,7 +3,10 @@ package engine
 import (
 	"bytes"
 	"context"
+	"math/rand/v2"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/alertstore"
@@ -17,6 +20,8 @@ import (
 
 // timerQueue holds each alert until its next Tick.
 const timerQueue = "alert-timers"
+
+const staggerParts = 4
 
 func claimKey(id alerts.ID) string { return "alert/" + string(id) }
 
@@ -52,7 +57,28 @@ func (e *Engine) commit(ctx context.Context, s *side, batch []*item) (err error)
 		}
 		batch = others
 	}
-	return e.commitInOrder(ctx, s, r, batch)
+	for _, part := range e.stagger(batch) {
+		if err := e.commitInOrder(ctx, s, r, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stagger splits a large batch while other replicas are being posted the same
+// ones, as Prometheus does. Each replica begins at another part, and finds the
+// rest done, where all would otherwise decide everything and all but one in vain.
+func (e *Engine) stagger(batch []*item) [][]*item {
+	if len(batch) < 128 || time.Since(e.overtakenAt) > time.Second {
+		return [][]*item{batch}
+	}
+	parts := make([][]*item, staggerParts)
+	for _, it := range batch {
+		part := xxhash.Sum64String(string(it.in.ID)) % staggerParts
+		parts[part] = append(parts[part], it)
+	}
+	rand.Shuffle(len(parts), func(i, j int) { parts[i], parts[j] = parts[j], parts[i] })
+	return parts
 }
 
 func (e *Engine) splitCauses(batch []*item, r *rules.Rules) (causes, others []*item) {
@@ -112,6 +138,9 @@ func (rd *round) prepare(ctx context.Context, tx *store.Tx) error {
 }
 
 func (rd *round) decide(tx *store.Tx, in *alerts.Input, d *decision) {
+	if d.Fate != "" && rd.side.shared && in.Origin == alerts.FromPrometheus {
+		rd.overtakenAt = time.Now() // this is a second try
+	}
 	record := tx.Get(alertstore.StateKey(in.ID))
 	was := rd.recall(tx, in, record)
 	rd.tx, rd.world.ClaimLeft = tx, tx.ClaimLeft

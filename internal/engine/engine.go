@@ -84,6 +84,8 @@ type Engine struct {
 	journaled map[alerts.ID]struct{}
 	feed      feed
 	decisions []decision
+	// overtakenAt is when another replica last committed a post from Prometheus first.
+	overtakenAt time.Time
 
 	// resumedAt is when the last outage ended, by the store's clock.
 	resumedAt atomic.Pointer[time.Time]
