@@ -3,19 +3,13 @@ package engine
 import (
 	"context"
 	"slices"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/alertstore"
 	"github.com/belfry-alerts/belfry/store"
 )
 
-const (
-	replayBatch   = 128
-	parallelReads = 16
-)
+const replayBatch = 128
 
 // recallJournal remembers what an earlier run accepted and did not get to replay.
 func (e *Engine) recallJournal(ctx context.Context) error {
@@ -80,18 +74,12 @@ func (e *Engine) replay(ctx context.Context, ids []alerts.ID) error {
 	var batch []*item
 	var read []*side
 	for _, spare := range e.spares {
-		records, err := spare.store.Read(context.WithoutCancel(ctx), keys) // the deadline is the main store's
+		items, err := spare.readJournals(context.WithoutCancel(ctx), keys) // the deadline is the main store's
 		if err != nil {
 			e.log.Error("the journal in the data folder cannot be read, and is left for the next start", "alerts", len(ids), "error", err)
 			continue
 		}
-		read = append(read, spare)
-		for _, record := range records {
-			p := decodePages(record)
-			for i := range p {
-				batch = append(batch, &item{in: &p[i]})
-			}
-		}
+		read, batch = append(read, spare), append(batch, items...)
 	}
 	slices.SortStableFunc(batch, func(a, b *item) int { return a.in.At.Compare(b.in.At) })
 	if err := e.forgetOvertaken(ctx, batch); err != nil {
@@ -110,45 +98,18 @@ func (e *Engine) replay(ctx context.Context, ids []alerts.ID) error {
 	return e.remember(ctx, e.main.store, ids)
 }
 
-// forgetOvertaken strikes from Heard the notifiers that the end of an alert, as the
-// main store has it, may reach after what they heard in the outage.
-func (e *Engine) forgetOvertaken(ctx context.Context, batch []*item) error {
-	told := slices.DeleteFunc(slices.Clone(batch), func(it *item) bool { return len(it.in.Heard) == 0 })
-	ids := make([]alerts.ID, len(told))
-	for i, it := range told {
-		ids[i] = it.in.ID
-	}
-	stored, err := alertstore.Load(ctx, e.main.store, ids)
-	if err != nil {
-		return err
-	}
-	var reads errgroup.Group
-	reads.SetLimit(parallelReads)
-	for i, it := range told {
-		if stored[i].Phase != alerts.Resolved && stored[i].Phase != alerts.Unreported {
-			continue
-		}
-		reads.Go(func() error {
-			events, err := e.Timeline(ctx, it.in.ID)
-			it.in.Heard = slices.DeleteFunc(it.in.Heard, func(to alerts.Destination) bool {
-				return !endCameFirst(&stored[i].Alert, events, to.Notifier, it.in.At)
-			})
-			return err
-		})
-	}
-	return reads.Wait()
-}
-
-// endCameFirst reports whether a notifier had had all that it was owed of an ended alert by a time.
-func endCameFirst(alert *alerts.Alert, events []alerts.Event, notifier string, at time.Time) bool {
-	var last time.Time
-	for _, event := range events {
-		if event.Who == notifier && (event.Kind == alerts.EventSent || event.Kind == alerts.EventOptedOut) {
-			last = event.At
+func (s *side) readJournals(ctx context.Context, keys []store.Key) (items []*item, err error) {
+	records, err := s.store.Read(ctx, keys)
+	for _, record := range records {
+		p := decodePages(record)
+		for i := range p {
+			items = append(items, &item{in: &p[i]})
 		}
 	}
-	owed := slices.ContainsFunc(alert.Told, func(to alerts.Destination) bool { return to.Notifier == notifier })
-	return last.Before(at) && (!owed || !last.Before(alert.EndToldAt))
+	if err == nil && s.volatile {
+		err = s.forgetUnsent(ctx, items)
+	}
+	return items, err
 }
 
 func (e *Engine) clearJournals(ctx context.Context, spares []*side, ids []alerts.ID) {
