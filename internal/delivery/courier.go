@@ -252,7 +252,7 @@ func recordsOf(leases []*lease) []store.Record {
 }
 
 // update makes n decisions about lanes, and starts whatever each one queued.
-// None waits for the disk: if one is lost, a send is repeated.
+// Few need wait for the disk: if one is lost, a send is repeated.
 func (c *Courier) update(ctx context.Context, n int, known []store.Record, decide func(i int, w *work), applied func(i int)) error {
 	if n == 0 {
 		return nil
@@ -262,9 +262,10 @@ func (c *Courier) update(ctx context.Context, n int, known []store.Record, decid
 		Len:   n,
 		Known: known,
 		Decide: func(i int, tx *store.Tx) {
-			tx.Lazy()
 			works[i] = work{tx: tx, now: c.store.Now()}
-			decide(i, &works[i])
+			if decide(i, &works[i]); !works[i].durable {
+				tx.Lazy()
+			}
 		},
 		Applied: func(i int) {
 			c.Start(works[i].Queued)

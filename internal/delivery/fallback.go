@@ -40,6 +40,11 @@ func (c *Courier) copyTo(w *work, l *lane, index int, fallback string) {
 	if slices.ContainsFunc(l.entries[index:], has) || e.reason == plugins.ReasonAcknowledged || toldDirectly(w.tx, l, e, fallback) {
 		return
 	}
+	if e.reason == plugins.ReasonCorrection && !e.grouped && !e.endsAny() && l.fellBackTo == fallback {
+		return // it was the notifier that heard wrong, and the fallback knows that it fires
+	}
+	// If this were lost, the notifier might take the repeat, and the fallback never hear the end.
+	w.durable = w.durable || l.fellBackTo != fallback
 	duplicate := *e
 	duplicate.id, duplicate.queuedAt = e.id^xxhash.Sum64String(fallback), w.now // the same key, whoever copies it
 	duplicate.fallbackFor, duplicate.also = l.notifier, append(slices.Clip(e.also), l.notifier)
@@ -79,7 +84,8 @@ func (c *Courier) joinBurst(w *work, l *lane, e *entry, fallback string) bool {
 // toldDirectly reports whether a notifier hears of the alert's latest occurrence anyway, as after an escalation.
 // A group's members share their route, so the first speaks for all.
 func toldDirectly(tx *store.Tx, l *lane, e *entry, notifier string) bool {
-	if len(e.members) == 0 {
+	// A group that the fallback has begun to hear of this way must be told to its end.
+	if len(e.members) == 0 || e.grouped && l.fellBackTo == notifier {
 		return false
 	}
 	id, to := e.members[0].id, alerts.Destination{Notifier: notifier}

@@ -118,5 +118,7 @@ func (c *Courier) note(w *work, e *entry, event alerts.Event) {
 type work struct {
 	tx  *store.Tx
 	now time.Time
+	// durable makes the commit wait for the disk.
+	durable bool
 	Queued
 }

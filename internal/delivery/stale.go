@@ -21,7 +21,7 @@ func (c *Courier) correctStaleEnds(ctx context.Context, batch []*lease) error {
 	doubtful := slices.DeleteFunc(slices.Clone(batch), func(held *lease) bool { return !held.mayBeStaleEnd() })
 	var keys []store.Key
 	for _, held := range doubtful {
-		keys = append(keys, held.address.key(kindLane))
+		keys = append(keys, held.key(kindLane))
 		for _, m := range held.entry.members {
 			if m.ended() {
 				keys = append(keys, alertstore.StateKey(m.id))
