@@ -56,7 +56,7 @@ func (c *Courier) flushGroup(ctx context.Context, at address) error {
 		if w.tx.Get(key).Version != records[0].Version {
 			return // another replica has flushed it
 		}
-		w.tx.Write(store.Put(key, codec.Encode(g)), store.DropLog(key, len(inbox)), store.Schedule(queue, key.ID, g.nextLook(now)))
+		w.tx.Write(store.Put(key, codec.Encode(g)), store.DropLog(key, len(inbox)), store.Schedule(queue, key.ID, g.nextLook(now, present)))
 		w.tx.Write(muted...)
 		for _, e := range entries {
 			c.push(w, at, e)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/codec"
+	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -65,7 +66,7 @@ type seat struct {
 func (g *group) Fields(c *codec.Codec) {
 	groupingFields(&g.Grouping, c)
 	codec.List(c, &g.seats, func(s *seat, c *codec.Codec) {
-		s.member.Fields(c)
+		s.Fields(c)
 		codec.Bool(c, &s.announced)
 		codec.Text(c, &s.pending)
 		codec.Bool(c, &s.hidden)
@@ -220,13 +221,15 @@ func (g *group) word(e *entry, reasons []plugins.Reason, isOpen bool, now time.T
 }
 
 // nextLook is when the group is due again.
-func (g *group) nextLook(now time.Time) time.Time {
-	switch soon := now.Add(mutedRecheck); {
-	case len(g.seats) == 0:
+func (g *group) nextLook(now time.Time, present map[alerts.ID]presence) time.Time {
+	if len(g.seats) == 0 {
 		return now // to be deleted, so that the next member waits group_wait and not group_interval
-	case soon.Before(g.notBefore) && slices.ContainsFunc(g.seats, func(s seat) bool { return s.hidden }):
-		return soon
-	default:
-		return g.notBefore
 	}
+	next := g.notBefore
+	for i := range g.seats {
+		if s := &g.seats[i]; s.hidden {
+			next = times.Earliest(next, times.Earliest(now.Add(mutedRecheck), present[s.id].mute.Until))
+		}
+	}
+	return next
 }
