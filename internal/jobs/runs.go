@@ -72,8 +72,9 @@ func (r *Runner) going(t *turn, j *job) (going []run) {
 }
 
 func (r *Runner) blockedOnlyByOthers(t *turn, j *job) bool {
-	return j.Overlap != rules.OverlapAllow && len(t.State.Runs) > 0 &&
-		!slices.ContainsFunc(t.State.Runs, func(other run) bool { return other.waiting() || other.Holder == r.core.Token })
+	going := r.going(t, j)
+	return j.Overlap != rules.OverlapAllow && len(going) > 0 &&
+		!slices.ContainsFunc(going, func(other run) bool { return other.waiting() || other.Holder == r.core.Token })
 }
 
 // start gives a run to this replica, under a lease that commits with the decision.

@@ -31,6 +31,8 @@ const (
 	// standInDelay is how long a replica leaves a window to the one whose share it is.
 	standInDelay = 500 * time.Millisecond
 	reviewEvery  = 30 * time.Second
+	// reviewAfterSettling lets a window that was passed over just before things settled grow old enough to be caught up.
+	reviewAfterSettling = 3 * Pulse
 	// takeHold is no multiple of Pulse, so that what a replica takes and cannot
 	// use does not keep coming back to the same one.
 	takeHold  = 3 * Pulse / 2
@@ -221,11 +223,12 @@ func (c *Core[S]) review(context.Context) {
 	if c.changed.Swap(false) {
 		c.nextReview, c.nextRetention = time.Time{}, time.Time{}
 	}
-	if c.kind.Tend == nil || c.Draining() || time.Now().Before(c.nextReview) && c.settled() {
+	calm := c.settled() && time.Since(time.Unix(0, c.failedAt.Load())) >= settleTime+reviewAfterSettling
+	if c.kind.Tend == nil || c.Draining() || time.Now().Before(c.nextReview) && calm {
 		return
 	}
 	c.nextReview = time.Time{}
-	if c.settled() {
+	if calm {
 		c.nextReview = time.Now().Add(reviewEvery)
 	}
 	c.Do(c.kind.Tend, c.Names()...)
