@@ -146,7 +146,7 @@ func (v *verdict) checkPrompt(s *sender, p *post) {
 	deadline := p.began + p0Within
 	// A replica whose calls half work can take a lease that it never uses, time and again.
 	for _, f := range v.struck {
-		if slices.Contains([]faultKind{storeErrors, lostReplies, lateCommits}, f.kind) && f.from <= deadline {
+		if slices.Contains([]faultKind{storeErrors, lateCommits}, f.kind) && f.from <= deadline {
 			deadline = max(deadline, f.to+p0Within)
 		}
 	}

@@ -38,6 +38,19 @@ func defaultSeeds() uint64 {
 	return 300
 }
 
+// rareSeeds each reach a corner that the first few hundred do not, so they always run.
+var rareSeeds = []uint64{4398, 4458, 4862, 5737, 6633, 7032, 7050, 8900, 8944, 9103, 9628, 9690}
+
+func chosenSeeds() (chosen []uint64) {
+	if *oneSeed != 0 {
+		return []uint64{*oneSeed}
+	}
+	for seed := range *seeds {
+		chosen = append(chosen, seed+1)
+	}
+	return append(chosen, slices.DeleteFunc(slices.Clone(rareSeeds), func(seed uint64) bool { return seed <= *seeds })...)
+}
+
 func TestMain(m *testing.M) {
 	// Under the race detector, Go 1.26 can crash when two threads run one bubble's timers.
 	runtime.GOMAXPROCS(1)
@@ -52,13 +65,9 @@ func simulate(t *testing.T, p plan, s sabotage) *verdict {
 }
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
-	first, last := uint64(1), *seeds
-	if *oneSeed != 0 {
-		first, last = *oneSeed, *oneSeed
-	}
 	sum, faults := totals{}, totals{}
 	failures := 0
-	for seed := first; seed <= last; seed++ {
+	for _, seed := range chosenSeeds() {
 		v := simulate(t, newPlan(seed), sabotage{})
 		for name, count := range v.totals {
 			sum[name] += count

@@ -49,10 +49,12 @@ func (v *verdict) checkOnce(s *sender, words []word) {
 		if slices.ContainsFunc(words[:i], func(earlier word) bool { return earlier.ID == w.ID }) {
 			continue
 		}
-		j := slices.IndexFunc(words[:i], func(earlier word) bool { return v.saysTheSame(s, earlier, w) })
+		window := windowOf(words[:i], w)
+		j := slices.IndexFunc(window, func(earlier word) bool { return v.saysTheSame(s, earlier, w) })
 		if j < 0 {
 			continue
 		}
+		first := window[j]
 		v.totals["duplicated"]++
 		// A sender whose replica died before it replied says it again.
 		saidTwice := s.isP0Raise(w.post) && v.during(w.post.began, w.post.accepted, everyReplica, kill)
@@ -61,11 +63,22 @@ func (v *verdict) checkOnce(s *sender, words []word) {
 			return !end.fires() && end.Subject != w.Subject && end.answeredAt+recordedWithin > v.onset(s, w)
 		})
 		// On a disk, what a timer or a group queued may be lost with the record of its send, and is then queued anew.
-		queuedTwice := v.replicas == 1 && v.diedUnrecorded(words[j].message)
-		if !saidTwice && !corrects && !queuedTwice && !v.during(v.causedSince(s, words[j], w), w.at, everyReplica, outages...) && !v.forgotten(s) {
-			v.report(duplicate, s.who, "at %v %v, as at %v", w.at, w, words[j].at)
+		queuedTwice := v.replicas == 1 && v.diedUnrecorded(first.message)
+		if !saidTwice && !corrects && !queuedTwice && !v.during(v.causedSince(s, first, w), w.at, everyReplica, outages...) && !v.forgotten(s) {
+			v.report(duplicate, s.who, "at %v %v, as at %v", w.at, w, first.at)
 		}
 	}
+}
+
+// windowOf returns the earlier words that w may not repeat. A P0 raise that a silence held
+// goes out with the present priority and begins a window, so a rise counts from there.
+func windowOf(earlier []word, w word) []word {
+	for i, e := range slices.Backward(earlier) {
+		if w.Reason == plugins.ReasonPriorityRose && e.Reason == plugins.ReasonRaisedAgain && e.Subject == w.Subject {
+			return earlier[i:]
+		}
+	}
+	return earlier
 }
 
 func (v *verdict) saysTheSame(s *sender, earlier, w word) bool {
@@ -130,7 +143,9 @@ func (v *verdict) checkOrder(s *sender, words []word) {
 			continue
 		}
 		v.totals["out of order"]++
-		if !v.during(v.causedSince(s, w, before), w.at, everyReplica, outages...) && !v.forgotten(s) {
+		// What a group queued may be lost with the record of its sends, which then come again under new ids.
+		queuedTwice := w.Grouped && v.replicas == 1 && v.diedUnrecorded(before.message)
+		if !queuedTwice && !v.during(v.causedSince(s, w, before), w.at, everyReplica, outages...) && !v.forgotten(s) {
 			v.report(disorder, s.who, "at %v %v", w.at, w)
 		}
 	}
