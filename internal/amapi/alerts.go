@@ -58,6 +58,7 @@ func (a api) postAlerts(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	defer batch.Release()
 	if _, err := a.Engine.Apply(r.Context(), batch.Inputs); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unsafe"
 )
 
 // ErrDamaged reports bytes that no release wrote.
@@ -38,11 +39,12 @@ func Encode(record Record) []byte {
 	return slices.Clone(c.out)
 }
 
-// Decode reads into a zero record. Its strings share one copy of data.
+// Decode reads into a zero record. Its strings share data's memory, which must never
+// change, as no store's bytes do.
 func Decode(data []byte, record Record) error {
 	c := pool.Get().(*Codec)
 	defer pool.Put(c)
-	*c = Codec{out: c.out, in: string(data), reading: true}
+	*c = Codec{out: c.out, in: unsafe.String(unsafe.SliceData(data), len(data)), reading: true}
 	record.Fields(c)
 	if c.in = ""; c.damaged {
 		return ErrDamaged

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-faster/jx"
@@ -54,6 +56,16 @@ func Prometheus(body []byte, now time.Time) (Batch, error) {
 	return read(body, func(r *reader) (alerts.Input, error) { return r.prometheus(now) })
 }
 
+var spareInputs = sync.Pool{New: func() any { return new([]alerts.Input) }}
+
+// Release lets a later request use the batch's memory. Its Inputs must not be used again.
+func (b *Batch) Release() {
+	if size := cap(b.Inputs); size > 1 && size <= 1024 {
+		clear(b.Inputs)
+		spareInputs.Put(new(b.Inputs[:0]))
+	}
+}
+
 func read(body []byte, one func(*reader) (alerts.Input, error)) (batch Batch, err error) {
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 	r := &reader{Decoder: jx.DecodeBytes(body)}
@@ -73,7 +85,7 @@ func read(body []byte, one func(*reader) (alerts.Input, error)) (batch Batch, er
 	}
 	switch r.Next() {
 	case jx.Array:
-		batch.Inputs = make([]alerts.Input, 0, min(bytes.Count(body, []byte(`"labels"`)), 4096))
+		batch.Inputs = slices.Grow(*spareInputs.Get().(*[]alerts.Input), min(bytes.Count(body, []byte(`"labels"`)), 4096))
 		err = r.Arr(each)
 	case jx.Object:
 		err = each(r.Decoder)

@@ -125,11 +125,13 @@ func (x *Index) Put(alert *alerts.Alert, state []byte, version store.Version) {
 }
 
 func (x *Index) add(alert *alerts.Alert) *Entry {
-	// The copies let go of the request or the reply that these were read from.
+	// One copy of the texts lets go of the request that they came in, and gives the collector less to follow.
+	packed := alerts.Matchable(alert.Labels, alert.Priority).Packed()
+	texts := string(alert.ID) + packed + alerts.Cut(alert.Summary, summaryKept)
+	id, rest := texts[:len(alert.ID)], texts[len(alert.ID):]
 	e := &Entry{
-		ID: alerts.ID(strings.Clone(string(alert.ID))), Labels: alerts.Matchable(alert.Labels, alert.Priority),
-		Summary: strings.Clone(alerts.Cut(alert.Summary, summaryKept)), Phase: alert.Phase, Origin: alert.Origin,
-		digest: alert.Digest,
+		ID: alerts.ID(id), Labels: labels.Unpack(rest[:len(packed)]), Summary: rest[len(packed):],
+		Phase: alert.Phase, Origin: alert.Origin, digest: alert.Digest,
 	}
 	e.Priority = plugins.Priority(e.Labels.Get(labels.Priority))
 	x.entries[e.ID] = e

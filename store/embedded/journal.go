@@ -7,7 +7,7 @@ const (
 	segmentSize = 256 << 10
 	// recentSegments stay in memory after they are flushed, since most values
 	// are read soon after they are written.
-	recentSegments = 8
+	recentSegments = 4
 	// eagerBacklog is the size at which Lazy commits are flushed without delay.
 	eagerBacklog = 2 << 20
 	// maxBacklog is the size at which commits wait for the disk.
@@ -51,8 +51,8 @@ func (j *journal) add(c change) place {
 	last := &j.tail[len(j.tail)-1]
 	before := len(*last)
 	if need := weight(c.key, uint32(len(c.value))); cap(*last)-before < need {
-		// Doubling copies less than append's own growth does at these sizes.
-		*last = slices.Grow(*last, max(need, before))
+		// Doubling copies less than append's own growth does at these sizes. It stops at a segment's end.
+		*last = append(make([]byte, 0, before+max(need, min(before, segmentSize+4096-before))), *last...)
 	}
 	*last = appendChange(*last, c)
 	j.backlog += len(*last) - before

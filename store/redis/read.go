@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strconv"
+	"unsafe"
 
 	"github.com/belfry-alerts/belfry/store"
 )
@@ -54,7 +55,7 @@ func (s *Store) decodeRecord(key store.Key, reply any) (store.Record, error) {
 		return store.Record{}, fmt.Errorf("redis at %s: field %q of %s is damaged: it has no version",
 			s.place, key.ID, s.names.key(recordsKey(key.Kind)))
 	}
-	data := []byte(stored)
+	data := unsafe.Slice(unsafe.StringData(stored), len(stored)) // callers never modify a value
 	return store.Record{Key: key, Value: data[versionSize:], Version: store.Version(binary.BigEndian.Uint64(data))}, nil
 }
 
