@@ -10,6 +10,7 @@ import (
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/alertstore"
 	"github.com/belfry-alerts/belfry/internal/delivery"
+	"github.com/belfry-alerts/belfry/internal/times"
 )
 
 const parallelReads = 16
@@ -81,7 +82,7 @@ func endCameFirst(alert *alerts.Alert, events []alerts.Event, notifier string, a
 	var last time.Time
 	for _, event := range events {
 		if event.Who == notifier && (event.Kind == alerts.EventSent || event.Kind == alerts.EventOptedOut) {
-			last = event.At
+			last = times.Later(last, event.At) // a replayed send is written after later ones
 		}
 	}
 	owed := slices.ContainsFunc(alert.Told, func(to alerts.Destination) bool { return to.Notifier == notifier })
