@@ -181,14 +181,25 @@ func (o *outlet) awaitRate() bool {
 	if notifier == nil || notifier.Type.PerSecond <= 0 {
 		return true
 	}
-	o.limiter.SetLimit(rate.Limit(notifier.Type.PerSecond))
-	turn := o.limiter.Reserve()
-	if turn.Delay() > max(renewAfter, time.Duration(float64(time.Second)/notifier.Type.PerSecond)) {
-		turn.Cancel()
+	delay, reserved := o.reserve(notifier.Type.PerSecond)
+	if !reserved {
 		wake.Sleep(o.d.sends, renewAfter) // or the lane would come straight back
 		return false
 	}
-	return wake.Sleep(o.d.sends, turn.Delay())
+	return wake.Sleep(o.d.sends, delay)
+}
+
+// reserve holds the lock because a turn that is cancelled is lost if another was reserved after it.
+func (o *outlet) reserve(perSecond float64) (delay time.Duration, reserved bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.limiter.SetLimit(rate.Limit(perSecond))
+	turn := o.limiter.Reserve()
+	if delay = turn.Delay(); delay > max(renewAfter, time.Duration(float64(time.Second)/perSecond)) {
+		turn.Cancel()
+		return 0, false
+	}
+	return delay, true
 }
 
 func (o *outlet) observe(a *attempt) {
