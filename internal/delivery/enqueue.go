@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
@@ -31,15 +32,17 @@ func (c *Courier) Enqueue(tx *store.Tx, now time.Time, outcome *alerts.Outcome) 
 			continue
 		}
 		e := newEntry(notice.Reason, now, m)
-		e.also = othersTold(&outcome.Alert, notice.To.Notifier)
+		e.also = othersTold(outcome, notice)
 		c.push(w, at, e)
 	}
 	return w.Queued
 }
 
-func othersTold(a *alerts.Alert, except string) (others []string) {
-	for _, to := range a.Told {
-		if to.Notifier != except && to.Group == "" {
+// othersTold names the notifiers that know what a notice says. Of worse news, only those told with it do.
+func othersTold(outcome *alerts.Outcome, notice alerts.Notice) (others []string) {
+	for _, to := range outcome.Alert.Told {
+		withIt := slices.ContainsFunc(outcome.Notices, func(n alerts.Notice) bool { return n.To == to })
+		if to.Notifier != notice.To.Notifier && to.Group == "" && (withIt || !isWorseNews(notice.Reason)) {
 			others = append(others, to.Notifier)
 		}
 	}

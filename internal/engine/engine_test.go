@@ -292,3 +292,23 @@ func TestAnAlertThatFiredBeforeItsRuleHadAKeyCanBeResolved(t *testing.T) {
 		assert.Equal(r.t, []string{"ops A firing", "ops A resolved"}, words(r.after(time.Second)))
 	})
 }
+
+func TestAFallbackThatWasToldInAnOutageGetsLaterP0s(t *testing.T) {
+	run(t, twoNotifiers, func(r *rig) {
+		a := r.replica()
+		r.answerWith(func(n plugins.Notification) error {
+			if n.Notifier == "ops" {
+				return failing(n)
+			}
+			return nil
+		})
+		for _, away := range []bool{true, false} {
+			r.shared.away.Store(away)
+			r.after(time.Minute)
+			p0 := input(alerts.Raise, "A", 0)
+			p0.Priority = plugins.P0
+			a.say(p0)
+			assert.Contains(r.t, words(r.after(time.Second)), "spare A firing")
+		}
+	})
+}

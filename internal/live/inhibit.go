@@ -11,9 +11,12 @@ import (
 
 // causes holds the firing alerts that inhibit others.
 type causes struct {
-	when, mute *labels.Index[*rules.Inhibit]
-	none       bool
-	firing     map[causeKey]map[alerts.ID]string
+	when, mute  *labels.Index[*rules.Inhibit]
+	none        bool
+	longestWait time.Duration
+	firing      map[causeKey]map[alerts.ID]string
+	// perRule counts each rule's keys in firing. Most rules have none.
+	perRule map[*rules.Inhibit]int
 }
 
 type causeKey struct {
@@ -27,11 +30,12 @@ type causeKey struct {
 func newCauses(inhibit []rules.Inhibit) *causes {
 	c := &causes{
 		when: labels.NewIndex[*rules.Inhibit](), mute: labels.NewIndex[*rules.Inhibit](),
-		none: len(inhibit) == 0, firing: map[causeKey]map[alerts.ID]string{},
+		none: len(inhibit) == 0, firing: map[causeKey]map[alerts.ID]string{}, perRule: map[*rules.Inhibit]int{},
 	}
 	for i := range inhibit {
 		c.when.Add(inhibit[i].When, &inhibit[i])
 		c.mute.Add(inhibit[i].Mute, &inhibit[i])
+		c.longestWait = max(c.longestWait, inhibit[i].Wait)
 	}
 	return c
 }
@@ -50,6 +54,7 @@ func (c *causes) add(id alerts.ID, set labels.Set) {
 	for _, key := range c.keys(set) {
 		if c.firing[key] == nil {
 			c.firing[key] = map[alerts.ID]string{}
+			c.perRule[key.rule]++
 		}
 		c.firing[key][id] = set.Get(labels.AlertName)
 	}
@@ -61,16 +66,21 @@ func (c *causes) remove(id alerts.ID, set labels.Set) bool {
 	for _, key := range keys {
 		if delete(c.firing[key], id); len(c.firing[key]) == 0 {
 			delete(c.firing, key)
+			c.perRule[key.rule]--
 		}
 	}
 	return len(keys) > 0
 }
 
 func (c *causes) inhibition(set labels.Set, since, learningUntil, now time.Time) (waiting alerts.Mute) {
-	if c.none {
+	if c.none || len(c.firing) == 0 && !times.Later(since.Add(c.longestWait), learningUntil).After(now) {
 		return waiting
 	}
-	for _, rule := range c.mute.Matching(set, nil) {
+	for _, rule := range c.mute.Matching(set, make([]*rules.Inhibit, 0, 16)) {
+		until := times.Later(since.Add(rule.Wait), learningUntil)
+		if c.perRule[rule] == 0 && !until.After(now) {
+			continue
+		}
 		isCause := rule.When.Matches(set)
 		key := causeKey{rule: rule, equal: set.Only(rule.Equal...)}
 		found := c.firing[key]
@@ -81,7 +91,6 @@ func (c *causes) inhibition(set labels.Set, since, learningUntil, now time.Time)
 		for id, name := range found {
 			return alerts.Mute{Kind: alerts.Inhibited, By: string(id), Note: name}
 		}
-		until := times.Later(since.Add(rule.Wait), learningUntil)
 		if until.After(now) && until.After(waiting.Until) && !isCause {
 			waiting = alerts.Mute{Kind: alerts.AwaitingCause, Until: until}
 		}
