@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -137,7 +138,7 @@ func (l load) describe(now time.Time) string {
 	if !l.counted {
 		return "The backlog is unknown."
 	}
-	count := plural(l.messages, "message")
+	count := prose.PlainCount(l.messages, "message")
 	if l.capped || l.missing {
 		count = "at least " + count
 	}
@@ -145,13 +146,6 @@ func (l load) describe(now time.Time) string {
 		return fmt.Sprintf("The lag is %s and %s.", count, span(age))
 	}
 	return fmt.Sprintf("The lag is %s of unknown age.", count)
-}
-
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func span(d time.Duration) string { return d.Round(time.Second).String() }

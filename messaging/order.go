@@ -9,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/belfry-alerts/belfry/internal/codec"
+	"github.com/belfry-alerts/belfry/internal/prose"
 )
 
 const (
@@ -136,7 +137,7 @@ func (o *order) overdueGap(now time.Time) (evidence string) {
 		overdue := now.Sub(g.noticed) >= gapPatience-time.Second
 		if overdue && g.missing > 0 {
 			evidence = fmt.Sprintf("Key %q went from version %d to %d, and %s did not come within %s.",
-				g.key, g.after, g.before, plural(g.missing, "version"), gapPatience)
+				g.key, g.after, g.before, prose.PlainCount(g.missing, "version"), gapPatience)
 		}
 		return overdue || g.missing <= 0
 	})

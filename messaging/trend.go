@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/codec"
+	"github.com/belfry-alerts/belfry/internal/prose"
 )
 
 // trendSteps is how many periods max_lag is cut into.
@@ -55,7 +56,7 @@ func (t *trend) judge(g groupRun, moving []Partition, maxLag time.Duration) {
 		g.report(ConsumerLagging, fmt.Sprintf("The oldest message has waited at least %s, and max_lag is %s.", span(age), span(maxLag)))
 	case t.growing:
 		first := t.periods[0]
-		g.report(ConsumerLagging, fmt.Sprintf("The backlog has kept growing for %s, from %s.", span(g.now.Sub(first.start)), plural(first.lowest, "message")))
+		g.report(ConsumerLagging, fmt.Sprintf("The backlog has kept growing for %s, from %s.", span(g.now.Sub(first.start)), prose.PlainCount(first.lowest, "message")))
 	case !g.complete() || !t.proven:
 		g.unsure(ConsumerLagging)
 	}

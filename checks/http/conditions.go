@@ -16,6 +16,7 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -142,12 +143,7 @@ func show(value any, hidden secrets) string {
 	return shorten(hidden.hide(strings.TrimSpace(out.String())))
 }
 
-func shorten(text string) string {
-	if short := fmt.Sprintf("%.200s", text); len(short) < len(text) {
-		return short + "…"
-	}
-	return text
-}
+func shorten(text string) string { return prose.Cut(200, text) }
 
 // oneLine leaves out the excerpt and the pointer that expr draws under its messages.
 func oneLine(err error) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/belfry-alerts/belfry/internal/client"
 	"github.com/belfry-alerts/belfry/internal/delivery"
 	"github.com/belfry-alerts/belfry/internal/desk"
+	"github.com/belfry-alerts/belfry/internal/prose"
 )
 
 var deadLetterList = view[delivery.DeadLetter]{"/v1/dead-letters", "ID,ALERT,STATUS,MESSAGES,LAST,CAUSE", func(d delivery.DeadLetter) row {
@@ -58,6 +59,6 @@ func (a *app) clearDeadLetters(verb, done, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.show(cleared, func() { s.out.line("%s %s.", done, counted(cleared.Count, "dead letter")) })
+		return s.show(cleared, func() { s.out.line("%s %s.", done, prose.PlainCount(cleared.Count, "dead letter")) })
 	})
 }

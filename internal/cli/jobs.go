@@ -14,6 +14,7 @@ import (
 	"github.com/belfry-alerts/belfry/internal/client"
 	"github.com/belfry-alerts/belfry/internal/desk"
 	"github.com/belfry-alerts/belfry/internal/jobs"
+	"github.com/belfry-alerts/belfry/internal/prose"
 )
 
 var jobList = view[jobs.Job]{"/v1/jobs", "NAME,SCHEDULE,STATE,LAST,LAST SUCCESS,NEXT,ALERTS", func(j jobs.Job) row {
@@ -152,6 +153,6 @@ func (a *app) jobCancelCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.show(runs, func() { s.out.line("Cancelled %s of %s.", counted(len(runs.Items), "run"), args[0]) })
+		return s.show(runs, func() { s.out.line("Cancelled %s of %s.", prose.PlainCount(len(runs.Items), "run"), args[0]) })
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/internal/redact"
 	"github.com/belfry-alerts/belfry/labels"
 	"github.com/belfry-alerts/belfry/rules"
@@ -88,12 +89,7 @@ func tabulate[T any](header string, items []T, toRow func(T) row) []row {
 	return rows
 }
 
-func brief(text string) string {
-	if runes := []rune(text); len(runes) > maxCell {
-		return string(runes[:maxCell]) + "…"
-	}
-	return text
-}
+func brief(text string) string { return prose.Cut(maxCell, text) }
 
 // pairsText writes labels as name=value, less the alert's name.
 func pairsText(pairs map[string]string) string {
@@ -148,14 +144,6 @@ func roughly(d time.Duration) string {
 }
 
 func seconds(n float64) string { return roughly(time.Duration(n * float64(time.Second))) }
-
-// counted says "1 job" or "2 jobs".
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
 
 // joined puts a separator between the parts that are not empty.
 func joined(separator string, parts ...string) string {

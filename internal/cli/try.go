@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/internal/runner"
 	"github.com/belfry-alerts/belfry/plugins"
 	"github.com/belfry-alerts/belfry/rules"
@@ -56,7 +57,7 @@ func (a *app) runCheck(ctx context.Context, r *rules.Rules, name string) error {
 	if err != nil {
 		verdict = "could not look: " + err.Error()
 	} else if len(findings) > 0 {
-		verdict = counted(len(findings), "finding")
+		verdict = prose.PlainCount(len(findings), "finding")
 	}
 	a.out.line("%s (%s, %s): %s", name, check.Type, roughly(time.Since(start)), verdict)
 	for _, f := range findings {

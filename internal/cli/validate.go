@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belfry-alerts/belfry/internal/catalog"
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/rules"
 )
 
@@ -103,7 +104,7 @@ func contents(r *rules.Rules) string {
 	var parts []string
 	add := func(n int, noun string) {
 		if n > 0 {
-			parts = append(parts, counted(n, noun))
+			parts = append(parts, prose.PlainCount(n, noun))
 		}
 	}
 	add(len(r.Notifiers), "notifier")

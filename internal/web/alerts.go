@@ -9,6 +9,7 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/desk"
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -63,9 +64,9 @@ func (v *alertsView) sumUp(storeAway bool) {
 	var details []string
 	switch {
 	case v.State == desk.StateEnded:
-		v.Tone, v.Headline, details = idle, "Recently ended", []string{plural(v.Total, "alert")}
+		v.Tone, v.Headline, details = idle, "Recently ended", []string{prose.Count(v.Total, "alert")}
 	case open > 0:
-		v.Tone, v.Headline, details = warn, plural(open, "alert")+" need attention", []string{"up to " + string(v.Worst)}
+		v.Tone, v.Headline, details = warn, prose.Count(open, "alert")+" need attention", []string{"up to " + string(v.Worst)}
 		if open == 1 {
 			v.Headline, details[0] = "1 alert needs attention", string(v.Worst)
 		}
@@ -73,7 +74,7 @@ func (v *alertsView) sumUp(storeAway bool) {
 			v.Tone = bad
 		}
 	case firing > 0:
-		v.Tone, v.Headline = busy, plural(firing, "alert")+" firing, none open"
+		v.Tone, v.Headline = busy, prose.Count(firing, "alert")+" firing, none open"
 	case v.Filtered:
 		v.Tone, v.Headline = idle, "No firing alert matches"
 	case storeAway:
@@ -83,7 +84,7 @@ func (v *alertsView) sumUp(storeAway bool) {
 	}
 	for _, state := range []string{desk.StateAcknowledged, desk.StateMuted} {
 		if n := v.ByState[state]; n > 0 {
-			details = append(details, count(n)+" "+state)
+			details = append(details, prose.Number(n)+" "+state)
 		}
 	}
 	v.Detail = capital(strings.Join(details, " · "))
@@ -115,7 +116,7 @@ func (s *site) alertPage(r request) (answer, error) {
 			view.Watches = append(view.Watches, menuEntry{pathOf(watch.label+"s", why.Labels[watch.label]), watch.label})
 		}
 	}
-	return page{template: "alert", Section: "alerts", Title: string(why.Priority) + " " + cut(80, why.Name), Data: view}, nil
+	return page{template: "alert", Section: "alerts", Title: string(why.Priority) + " " + prose.Cut(80, why.Name), Data: view}, nil
 }
 
 func (s *site) acknowledge(r request) (answer, error) {

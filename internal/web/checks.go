@@ -9,6 +9,7 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/checks"
 	"github.com/belfry-alerts/belfry/internal/desk"
+	"github.com/belfry-alerts/belfry/internal/prose"
 )
 
 const (
@@ -119,7 +120,7 @@ func seriesOf(name string, measured checks.Series) series {
 func samplePlot(title string, in unit, zone *time.Location, check checks.Detail, all []series) *plot {
 	slices.SortStableFunc(all, func(a, b series) int { return b.latest().compare(a.latest()) })
 	if len(all) > maxLines {
-		title += ", the highest " + count(maxLines) + " of " + count(len(all))
+		title += ", the highest " + prose.Number(maxLines) + " of " + prose.Number(len(all))
 	}
 	return plotOf(title, in, zone, 3*max(checks.SampleEvery, intervalOf(check)), all[:min(len(all), maxLines)]...)
 }
@@ -130,5 +131,5 @@ func describe(labels map[string]string) string {
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		values = append(values, labels[name])
 	}
-	return cut(80, strings.Join(values, " "))
+	return prose.Cut(80, strings.Join(values, " "))
 }

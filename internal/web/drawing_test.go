@@ -8,6 +8,7 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/checks"
 	"github.com/belfry-alerts/belfry/internal/heartbeats"
+	"github.com/belfry-alerts/belfry/internal/prose"
 )
 
 var noon = time.Date(2026, 5, 4, 12, 0, 0, 0, time.UTC)
@@ -15,9 +16,9 @@ var noon = time.Date(2026, 5, 4, 12, 0, 0, 0, time.UTC)
 func TestWords(t *testing.T) {
 	for want, got := range map[string]string{
 		"4 min ago": relative(noon.Add(-4*time.Minute-50*time.Second), noon), "in 3 h": relative(noon.Add(3*time.Hour), noon),
-		"just now": relative(noon, noon), "1,005,000": number(1_005_000), "-1,200": count(-1200), "2.5": number(2.54),
+		"just now": relative(noon, noon), "1,005,000": number(1_005_000), "-1,200": prose.Number(-1200), "2.5": number(2.54),
 		"35 ms": seconds(0.035), "7 min": seconds(420), "0 s": seconds(0), "99.99%": percent(0.999999), "100%": percent(1),
-		"bøf…": cut(3, "bøffer"),
+		"bøf…": prose.Cut(3, "bøffer"),
 	} {
 		assert.Equal(t, want, got)
 	}

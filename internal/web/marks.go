@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/labels"
 )
 
@@ -92,7 +93,7 @@ func chipsOf(all map[string]string) (c chips) {
 		case len(c.Labels) == room:
 			c.More++
 		default:
-			c.Labels = append(c.Labels, labels.Label{Name: cut(letters, name), Value: cut(letters, all[name])})
+			c.Labels = append(c.Labels, labels.Label{Name: prose.Cut(letters, name), Value: prose.Cut(letters, all[name])})
 		}
 	}
 	return c

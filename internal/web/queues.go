@@ -8,6 +8,7 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/checks"
 	"github.com/belfry-alerts/belfry/internal/desk"
+	"github.com/belfry-alerts/belfry/internal/prose"
 )
 
 const (
@@ -83,9 +84,9 @@ func lagPlots(check checks.Detail, zone *time.Location, ofGroup string) []*plot 
 	for _, measured := range check.Series {
 		switch group, partition := lagName(measured.Labels); {
 		case ofGroup == "" && partition == "":
-			lines[measured.Name] = append(lines[measured.Name], seriesOf(cut(80, group), measured))
+			lines[measured.Name] = append(lines[measured.Name], seriesOf(prose.Cut(80, group), measured))
 		case ofGroup == group && partition != "":
-			lines[measured.Name] = append(lines[measured.Name], seriesOf("partition "+cut(40, partition), measured))
+			lines[measured.Name] = append(lines[measured.Name], seriesOf("partition "+prose.Cut(40, partition), measured))
 		}
 	}
 	return []*plot{

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/access"
+	"github.com/belfry-alerts/belfry/internal/prose"
 )
 
 const (
@@ -84,7 +85,7 @@ func (r request) name() string {
 	if !r.PostForm.Has("by") {
 		name, _ = url.QueryUnescape(r.cookie(nameCookie)) // a damaged cookie gives no name
 	}
-	return cut(maxName, strings.Join(strings.Fields(name), " "))
+	return prose.Cut(maxName, strings.Join(strings.Fields(name), " "))
 }
 
 func (r request) rememberName() {

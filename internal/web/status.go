@@ -9,6 +9,7 @@ import (
 
 	"github.com/belfry-alerts/belfry/internal/delivery"
 	"github.com/belfry-alerts/belfry/internal/desk"
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/internal/selfwatch"
 )
 
@@ -52,7 +53,7 @@ func troublesOf(status *desk.Status, now time.Time) (troubles []string) {
 		"The replicas have different rules.")
 	for _, n := range status.Notifiers {
 		add(!n.FailingSince.IsZero(), "The notifier %s is failing.", n.Name)
-		add(n.DeadLetters > 0, "The notifier %s has %s.", n.Name, plural(n.DeadLetters, "dead letter"))
+		add(n.DeadLetters > 0, "The notifier %s has %s.", n.Name, prose.Count(n.DeadLetters, "dead letter"))
 	}
 	for _, plugin := range status.Plugins {
 		add(!plugin.DownSince.IsZero(), "The plugin %s is down.", plugin.Path)
@@ -71,7 +72,7 @@ func notifierState(n delivery.NotifierStatus) template.HTML {
 	case !n.FailingSince.IsZero():
 		return mark(bad, "Failing")
 	case n.DeadLetters > 0:
-		return mark(warn, plural(n.DeadLetters, "dead letter"))
+		return mark(warn, prose.Count(n.DeadLetters, "dead letter"))
 	case n.Type == "":
 		return mark(warn, "Not in these rules")
 	case n.LastSuccess.IsZero():

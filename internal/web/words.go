@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/labels"
 )
 
@@ -25,7 +26,8 @@ func (s *site) functions() template.FuncMap {
 		"instant": func(t time.Time) template.HTML { return s.timeTag(t, instant) },
 		"redact":  func(text string) string { return s.Redact(text) },
 
-		"capital": capital, "cut": cut, "count": count, "plural": plural, "seconds": seconds, "percent": percent, "number": number,
+		"capital": capital, "cut": prose.Cut, "count": prose.Number, "plural": prose.Count,
+		"seconds": seconds, "percent": percent, "number": number,
 		"join": strings.Join, "link": link, "path": pathOf, "isWeb": isWeb, "matcher": matcher,
 		"icon": icon, "badge": badgeOf, "mark": mark, "chips": chipsOf, "menu": menu,
 		"jobState": jobState, "jobStrip": jobStrip, "checkStrip": checkStrip, "notifierState": notifierState,
@@ -64,7 +66,7 @@ func rough(d time.Duration) string {
 	case d < 2*day:
 		return fmt.Sprintf("%d h", d/time.Hour)
 	default:
-		return count(int(d/day)) + " days"
+		return prose.Number(int(d/day)) + " days"
 	}
 }
 
@@ -103,24 +105,10 @@ func number(n float64) string {
 	case size >= 1e15 || size > 0 && size < 1:
 		return strconv.FormatFloat(n, 'g', 2, 64)
 	case size >= 100:
-		return count(int(math.Round(n)))
+		return prose.Number(int(math.Round(n)))
 	default:
 		return strconv.FormatFloat(math.Round(n*10)/10, 'f', -1, 64)
 	}
-}
-
-func count(n int) string {
-	if n > -1000 && n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", count(n/1000), max(n%1000, -n%1000))
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return count(n) + " " + noun
 }
 
 // percent rounds down, so that only a perfect record reads as 100%.
@@ -134,15 +122,6 @@ func capital(text string) string {
 		return ""
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
-}
-
-func cut(letters int, text string) string {
-	for at := range text {
-		if letters--; letters < 0 {
-			return text[:at] + "…"
-		}
-	}
-	return text
 }
 
 // isWeb reports whether an address is safe to make a link of.

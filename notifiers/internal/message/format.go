@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
+
+	"github.com/belfry-alerts/belfry/internal/prose"
 )
 
 // Format is a service's markup, and its way of measuring text.
@@ -109,7 +111,7 @@ func oneLine(text string) string { return strings.Join(strings.Fields(text), " "
 // fit escapes text and cuts it to limit, saying how much was left out.
 func (f Format) fit(text string, limit int) string {
 	return f.cut(text, limit, func(rest string) string {
-		return fmt.Sprintf("… %s left out", count(utf8.RuneCountInString(rest), "character"))
+		return fmt.Sprintf("… %s left out", prose.Count(utf8.RuneCountInString(rest), "character"))
 	})
 }
 

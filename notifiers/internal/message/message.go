@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -134,7 +135,7 @@ func (c *Composer) footer(s *story, links []Link, dropped int) string {
 		}
 	}
 	if dropped > 0 {
-		lines = append(lines, "… "+count(dropped, "link")+" left out")
+		lines = append(lines, "… "+prose.Count(dropped, "link")+" left out")
 	}
 	return join("\n", lines...)
 }
@@ -172,7 +173,7 @@ func (p *page) take(text string, share int) string {
 }
 
 func (p *page) members(s *story) string {
-	more := func(n int) string { return "… and " + count(n, "more alert") }
+	more := func(n int) string { return "… and " + prose.Count(n, "more alert") }
 	room := p.room - p.size(more(len(s.Alerts)))
 	longest := room / min(len(s.Alerts), 4)
 	var lines []string

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/prose"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -38,7 +38,7 @@ func (s *story) alone() *plugins.Alert {
 func (s *story) title() string {
 	name := cmp.Or(s.name, pairs(s.GroupLabels, nil), "alerts")
 	if s.alone() == nil {
-		name += " ×" + number(len(s.Alerts))
+		name += " ×" + prose.Number(len(s.Alerts))
 	}
 	title := join(" ", looks[s.tone].word, string(s.Priority), name)
 	if s.Reason == plugins.ReasonTest {
@@ -60,7 +60,7 @@ func (s *story) counts() string {
 		if n == 0 {
 			return ""
 		}
-		return number(n) + " " + what
+		return prose.Number(n) + " " + what
 	}
 	return join(", ", some(s.firing-s.acknowledged, "firing"), some(s.acknowledged, "acknowledged"),
 		some(s.recovered, "resolved"), some(s.unreported, "no longer reported"))
@@ -129,7 +129,7 @@ func (s *story) why() string {
 		notes = append(notes, "The reports just stopped, so the fault may still be there.")
 	}
 	if s.Folded > 0 {
-		notes = append(notes, "Also stands for "+count(s.Folded, "earlier message")+".")
+		notes = append(notes, "Also stands for "+prose.Count(s.Folded, "earlier message")+".")
 	}
 	if s.FallbackFor != "" {
 		notes = append(notes, "Sent here because "+s.FallbackFor+" is failing.")
@@ -236,20 +236,6 @@ func Span(d time.Duration) string {
 	default:
 		return join(" ", units(d/day, "d"), units(d%day/time.Hour, "h"))
 	}
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
-
-func number(n int) string {
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
 }
 
 // join is strings.Join without the empty parts.
