@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfry-alerts/belfry/internal/wake"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -34,12 +35,7 @@ type systemClock struct{}
 
 func (systemClock) Now() time.Time { return time.Now() }
 
-func (systemClock) Sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
+func (systemClock) Sleep(ctx context.Context, d time.Duration) { wake.Sleep(ctx, d) }
 
 // Check is a plugins.Check over a Broker.
 type Check struct {

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/belfry-alerts/belfry/internal/alerts"
+	"github.com/belfry-alerts/belfry/internal/wake"
 	"github.com/belfry-alerts/belfry/plugins"
 	"github.com/belfry-alerts/belfry/rules"
 	"github.com/belfry-alerts/belfry/store"
@@ -167,10 +168,8 @@ func (d *Dispatcher) Drain(ctx context.Context) {
 func (d *Dispatcher) waitUntilIdle(ctx context.Context) {
 	for _, c := range d.couriers {
 		for c.isBusy() {
-			select {
-			case <-ctx.Done():
+			if !wake.Sleep(ctx, 10*time.Millisecond) {
 				return
-			case <-time.After(10 * time.Millisecond):
 			}
 		}
 	}

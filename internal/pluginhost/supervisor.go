@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/belfry-alerts/belfry/internal/pluginhost/remote"
+	"github.com/belfry-alerts/belfry/internal/wake"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -118,9 +119,7 @@ func (s *supervisor) run() {
 			return
 		}
 		s.log.Error("plugin is down", "error", err, "retry_in", backoff)
-		select {
-		case <-time.After(backoff):
-		case <-s.ctx.Done():
+		if !wake.Sleep(s.ctx, backoff) {
 			return
 		}
 	}
