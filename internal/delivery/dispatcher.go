@@ -4,7 +4,7 @@
 // The engine adds notices to its own transactions with Courier.Enqueue. A Courier
 // works one store: it leases the lanes that are due (poll.go), hands them to the
 // notifier's outlet, which sends (outlet.go, send.go), and records what came of
-// it (courier.go, settle.go).
+// it (record.go, settle.go).
 package delivery
 
 import (

@@ -75,14 +75,6 @@ func (g *group) newlyMuted(now time.Time, present map[alerts.ID]presence) (write
 	return writes
 }
 
-func decodeGroup(record store.Record) *group {
-	g := new(group)
-	if codec.Decode(record.Value, g) != nil {
-		return new(group)
-	}
-	return g
-}
-
 // presence reads how the members with news stand now.
 func (c *Courier) presence(ctx context.Context, g *group) (map[alerts.ID]presence, error) {
 	var ids []alerts.ID
@@ -103,23 +95,4 @@ func (c *Courier) presence(ctx context.Context, g *group) (map[alerts.ID]presenc
 		}
 	}
 	return present, nil
-}
-
-// Members returns the firing members of the group with this id, or nothing if there is no such group.
-func (d *Dispatcher) Members(ctx context.Context, subject alerts.ID) ([]alerts.ID, error) {
-	var keys []store.Key
-	for _, notifier := range d.rules.Load().Notifiers {
-		keys = append(keys, address{notifier.Name, subject}.key(kindGroup))
-	}
-	records, err := d.couriers[0].store.Read(ctx, keys)
-	var ids []alerts.ID
-	for _, record := range records {
-		for _, s := range decodeGroup(record).seats {
-			if s.announced && !s.ended() {
-				ids = append(ids, s.id)
-			}
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/belfry-alerts/belfry/internal/codec"
 	"github.com/belfry-alerts/belfry/internal/times"
 	"github.com/belfry-alerts/belfry/plugins"
+	"github.com/belfry-alerts/belfry/store"
 )
 
 // minInterval keeps a group from being due all the time, whatever is stored.
@@ -74,6 +75,14 @@ func (g *group) Fields(c *codec.Codec) {
 	codec.Time(c, &g.notBefore)
 	codec.Time(c, &g.sentAt)
 	codec.Bool(c, &g.stillReported)
+}
+
+func decodeGroup(record store.Record) *group {
+	g := new(group)
+	if codec.Decode(record.Value, g) != nil {
+		return new(group)
+	}
+	return g
 }
 
 // absorb takes in the inbox.

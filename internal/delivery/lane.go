@@ -197,6 +197,17 @@ func (l *lane) holds(entryID uint64) bool {
 	return slices.ContainsFunc(l.entries, func(e entry) bool { return e.id == entryID })
 }
 
+// listedBesides returns the alerts that the lane's other entries tell of.
+func (l *lane) listedBesides(entryID uint64) map[alerts.ID]bool {
+	listed := map[alerts.ID]bool{}
+	for _, e := range l.entries {
+		for i := 0; i < len(e.members) && e.id != entryID; i++ {
+			listed[e.members[i].id] = true
+		}
+	}
+	return listed
+}
+
 // pop removes an entry that is done with, and forgets an incident that it ends.
 func (l *lane) pop(done *entry) {
 	l.entries = slices.DeleteFunc(l.entries, func(e entry) bool { return e.id == done.id })

@@ -9,7 +9,6 @@ import (
 	"github.com/belfry-alerts/belfry/internal/alerts"
 	"github.com/belfry-alerts/belfry/internal/alertstore"
 	"github.com/belfry-alerts/belfry/plugins"
-	"github.com/belfry-alerts/belfry/store"
 )
 
 const (
@@ -112,13 +111,4 @@ func (c *Courier) note(w *work, e *entry, event alerts.Event) {
 			w.tx.Write(alertstore.Record(m.id, &event))
 		}
 	}
-}
-
-// work is one try at a transaction, and what must be done once it is applied.
-type work struct {
-	tx  *store.Tx
-	now time.Time
-	// durable makes the commit wait for the disk.
-	durable bool
-	Queued
 }

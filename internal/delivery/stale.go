@@ -67,14 +67,3 @@ func (l *lease) overtakenBy(alert *alerts.Alert) (alerts.Destination, bool) {
 	}
 	return alert.Told[i], alert.Told[i].Group != l.subject
 }
-
-// listedBesides returns the alerts that the lane's other entries tell of.
-func (l *lane) listedBesides(entryID uint64) map[alerts.ID]bool {
-	listed := map[alerts.ID]bool{}
-	for _, e := range l.entries {
-		for i := 0; i < len(e.members) && e.id != entryID; i++ {
-			listed[e.members[i].id] = true
-		}
-	}
-	return listed
-}

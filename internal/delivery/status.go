@@ -98,3 +98,22 @@ func (d *Dispatcher) Backlogs(ctx context.Context, alert *alerts.Alert) ([]Backl
 	}
 	return backlogs, err
 }
+
+// Members returns the firing members of the group with this id, or nothing if there is no such group.
+func (d *Dispatcher) Members(ctx context.Context, subject alerts.ID) ([]alerts.ID, error) {
+	var keys []store.Key
+	for _, notifier := range d.rules.Load().Notifiers {
+		keys = append(keys, address{notifier.Name, subject}.key(kindGroup))
+	}
+	records, err := d.couriers[0].store.Read(ctx, keys)
+	var ids []alerts.ID
+	for _, record := range records {
+		for _, s := range decodeGroup(record).seats {
+			if s.announced && !s.ended() {
+				ids = append(ids, s.id)
+			}
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), err
+}
