@@ -143,7 +143,7 @@ func (d *Dispatcher) Discard(ctx context.Context, ids []string) error {
 }
 
 func (d *Dispatcher) clearDeadLetters(ctx context.Context, ids []string, first func(*DeadLetter) []alerts.Input) error {
-	c := d.couriers[0]
+	c := d.mainCourier()
 	for page := range slices.Chunk(ids, recordBatch) {
 		keys := make([]store.Key, len(page))
 		for i, id := range page {
@@ -178,7 +178,7 @@ func (d *Dispatcher) clearDeadLetters(ctx context.Context, ids []string, first f
 
 // moveDeadLetters takes a spare store's dead letters to the main one, where people see them.
 func (c *Courier) moveDeadLetters(ctx context.Context) {
-	main := c.d.couriers[0]
+	main := c.d.mainCourier()
 	if main.away.Load() {
 		return
 	}

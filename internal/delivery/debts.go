@@ -76,9 +76,12 @@ func (b *ledger) paidByHeir(entryID uint64) {
 	}
 }
 
+// keepsDebts reports whether this is the main store's courier, with a spare to fall back on.
+func (c *Courier) keepsDebts() bool { return !c.spare && c.heir != nil }
+
 func (c *Courier) tendDebts(ctx context.Context) {
 	switch {
-	case c.spare || c.heir == nil:
+	case !c.keepsDebts():
 	case c.away.Load():
 		c.bequeath(ctx)
 	case time.Since(c.ledger.audited) >= auditInterval:
@@ -124,7 +127,7 @@ func (c *Courier) bequeath(ctx context.Context) {
 func (c *Courier) inherit(ctx context.Context, debts []debt) error {
 	return c.update(ctx, len(debts), nil, func(i int, w *work) {
 		// Each store has its own clock.
-		shift := w.now.Sub(c.d.couriers[0].store.Now())
+		shift := w.now.Sub(c.d.mainCourier().store.Now())
 		if d := debts[i]; d.entry != nil {
 			e := *d.entry
 			e.queuedAt = e.queuedAt.Add(shift)

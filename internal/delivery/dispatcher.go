@@ -85,6 +85,8 @@ func New(opts Options) *Dispatcher {
 // Couriers returns one Courier for each of Options.Stores.
 func (d *Dispatcher) Couriers() []*Courier { return d.couriers }
 
+func (d *Dispatcher) mainCourier() *Courier { return d.couriers[0] }
+
 // SetRules makes later sends use these rules.
 func (d *Dispatcher) SetRules(r *rules.Rules) {
 	d.rules.Store(r)
@@ -178,7 +180,7 @@ func (d *Dispatcher) waitUntilIdle(ctx context.Context) {
 // Settle does the main store's due work in place of its loops, and waits for the
 // sends. It is for a caller that owns the clock, and may leave new work due.
 func (d *Dispatcher) Settle(ctx context.Context) {
-	c := d.couriers[0]
+	c := d.mainCourier()
 	c.pollOnce(ctx)
 	if queues := c.queues.Load(); queues != nil {
 		c.tendQueues(ctx, *queues, func() {})

@@ -65,7 +65,7 @@ func (c *Courier) push(w *work, at address, e entry) {
 		l.save(w.tx, w.now)
 		w.unleased = true
 	}
-	if c.heir != nil && !c.spare {
+	if c.keepsDebts() {
 		w.debts = append(w.debts, debt{at: at, entry: &e})
 	}
 }
@@ -73,7 +73,7 @@ func (c *Courier) push(w *work, at address, e entry) {
 // join notes a change in a group's inbox. It reads nothing, so any number of
 // replicas can feed one group at once.
 func (c *Courier) join(w *work, at address, ch change) {
-	if c.heir != nil && !c.spare && ch.reason != "" {
+	if c.keepsDebts() && ch.reason != "" {
 		w.debts = append(w.debts, debt{at: at, change: new(ch)})
 	}
 	if !c.spare {

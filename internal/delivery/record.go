@@ -107,7 +107,7 @@ func (c *Courier) report(ctx context.Context, leases []*lease) {
 		}
 		held.attempt.reported = true
 		if c.spare {
-			c.d.couriers[0].ledger.paidByHeir(held.entry.id)
+			c.d.mainCourier().ledger.paidByHeir(held.entry.id)
 		}
 		to := alerts.Destination{Notifier: held.notifier}
 		if held.entry.grouped {

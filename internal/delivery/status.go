@@ -89,7 +89,7 @@ func (d *Dispatcher) Backlogs(ctx context.Context, alert *alerts.Alert) ([]Backl
 	for _, to := range alert.Told {
 		keys = append(keys, addressOf(alert.ID, to).key(kindLane))
 	}
-	records, err := d.couriers[0].store.Read(ctx, keys)
+	records, err := d.mainCourier().store.Read(ctx, keys)
 	var backlogs []Backlog
 	for _, record := range records {
 		if l := decodeLane(record); len(l.entries) > 0 {
@@ -105,7 +105,7 @@ func (d *Dispatcher) Members(ctx context.Context, subject alerts.ID) ([]alerts.I
 	for _, notifier := range d.rules.Load().Notifiers {
 		keys = append(keys, address{notifier.Name, subject}.key(kindGroup))
 	}
-	records, err := d.couriers[0].store.Read(ctx, keys)
+	records, err := d.mainCourier().store.Read(ctx, keys)
 	var ids []alerts.ID
 	for _, record := range records {
 		for _, s := range decodeGroup(record).seats {
