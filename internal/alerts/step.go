@@ -158,10 +158,6 @@ func (s *step) remindsItself() bool {
 	return a.Origin.isOwn() && a.ResolveAt.IsZero() && !s.ackHoldsBack()
 }
 
-func (s *step) ackHoldsBack() bool {
-	return s.Alert.Ack.Holds(s.w.Now) && s.Alert.Priority != plugins.P0
-}
-
 // nextDue is when the alert next needs a Tick, zero for never.
 func (s *step) nextDue() time.Time {
 	a := &s.Alert

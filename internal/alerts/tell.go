@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/belfry-alerts/belfry/labels"
 	"github.com/belfry-alerts/belfry/plugins"
 )
 
@@ -163,36 +161,6 @@ func (s *step) endToldAgain(to Destination) {
 	}
 }
 
-func (s *step) acknowledge() {
-	a, ack := &s.Alert, s.in.Ack
-	switch {
-	case a.Phase != Firing || s.at.Before(a.FirstHeard):
-		s.Fate = FateNotFiring
-	case s.in.Kind == Unacknowledge:
-		if !a.Ack.Until.IsZero() {
-			s.record(Event{Kind: EventUnacknowledged, Who: ack.By})
-			a.Ack = Ack{}
-		}
-	default:
-		ack.Until = cmp.Or(ack.Until, s.at.Add(AckLength))
-		s.record(Event{Kind: EventAcknowledged, Who: ack.By, Text: ack.Note, Until: ack.Until})
-		a.Ack, s.Fate = ack, FateAcknowledged
-		if a.Owed == plugins.ReasonReminder && s.ackHoldsBack() {
-			a.Owed = ""
-		}
-		s.announceAck()
-	}
-}
-
-// announceAck tells the notifiers that show acknowledgements. That is good news, so it waits out an outage.
-func (s *step) announceAck() {
-	for _, to := range s.Alert.Told {
-		if notifier := s.w.Rules.Notifier(to.Notifier); !s.w.Outage && notifier != nil && notifier.Type.Acknowledgements {
-			s.Notices = append(s.Notices, Notice{To: to, Reason: plugins.ReasonAcknowledged})
-		}
-	}
-}
-
 // names lists the notifiers among some destinations.
 func names(destinations []Destination) string {
 	if len(destinations) == 1 {
@@ -205,12 +173,4 @@ func names(destinations []Destination) string {
 		}
 	}
 	return strings.Join(list, ", ")
-}
-
-// Grouping says how a group gathers its members.
-type Grouping struct {
-	Labels         labels.Set
-	Wait, Interval time.Duration
-	// Window is how often the group reminds.
-	Window time.Duration
 }

@@ -1,7 +1,7 @@
 // Package engine is the one entry point for everything that is said about an
 // alert. An input is identified by the rules (apply.go), decided by alerts.Step
-// and committed with its claim and its notifications (commit.go), in the main
-// store or, while that is away, in a spare one (journal.go, replay.go).
+// and committed with its claim and its notifications (commit.go, round.go), in
+// the main store or, while that is away, in a spare one (journal.go, replay.go).
 package engine
 
 import (

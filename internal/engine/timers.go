@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	timerPoll = time.Second
-	timerHold = 5 * time.Second
+	// timerQueue holds each alert until its next Tick.
+	timerQueue = "alert-timers"
+	timerPoll  = time.Second
+	timerHold  = 5 * time.Second
 	// A loop that did not run for this long was paused, which is an outage of Belfry.
 	pauseGap = 15 * time.Second
 )
