@@ -26,7 +26,7 @@ func runCommand(t *testing.T, job rules.Job) (*jobs.Runner, jobs.Run) {
 	all.Environ = []string{"PATH=" + os.Getenv("PATH"), "FROM=rules", "BOTH=rules"}
 	c := runnertest.NewCluster(t, jobs.New)
 	other := c.Start(2, all).Runner
-	run, err := c.Replicas[0].Runner.RunNow(t.Context(), "job", "ada")
+	run, err := c.Replicas[0].Runner.RunNow(t.Context(), "job", "admin")
 	require.NoError(t, err)
 	return other, run
 }

@@ -95,7 +95,7 @@ func TestAFailureInAnOutageIsToldAtOnceAndResolvedAfterIt(t *testing.T) {
 		c.SetLinks(runnertest.Refusing)
 		until("1m10s")
 		assert.Equal(t, []string{"+JobFailed"}, c.Said())
-		assert.ErrorIs(t, first.Runner.Pause(t.Context(), "job", "ada"), jobs.ErrUnavailable)
+		assert.ErrorIs(t, first.Runner.Pause(t.Context(), "job", "admin"), jobs.ErrUnavailable)
 		page, err := first.Runner.List(t.Context(), jobs.Query{})
 		require.NoError(t, err)
 		assert.True(t, page.Items[0].Remembered)
@@ -131,7 +131,7 @@ func TestAnAdoptedAlertIsResolved(t *testing.T) {
 func TestAPausedJobStaysPausedInAnOutage(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, c *cluster) {
 		work := new(task)
-		require.NoError(t, c.Start(2, having(every(2*time.Minute, work))).Runner.Pause(t.Context(), "job", "ada"))
+		require.NoError(t, c.Start(2, having(every(2*time.Minute, work))).Runner.Pause(t.Context(), "job", "admin"))
 		until("1m")
 		c.SetLinks(runnertest.Refusing)
 		until("3m")

@@ -128,7 +128,7 @@ func TestAnAlertSurvivesTheReplicaThatOwedIt(t *testing.T) {
 func TestARunOfTwelveHoursIsStuck(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, c *cluster) {
 		r := c.Start(1, having(every(24*time.Hour, &task{takes: 12*time.Hour + 5*time.Minute}))).Runner
-		_, err := r.RunNow(t.Context(), "job", "ada")
+		_, err := r.RunNow(t.Context(), "job", "admin")
 		require.NoError(t, err)
 		until("11h59m")
 		assert.Empty(t, c.Said())
@@ -165,28 +165,28 @@ func TestOperatingFromAnyReplica(t *testing.T) {
 		ctx, busy := t.Context(), holder(t, c)
 		r := c.Replicas[1-busy].Runner
 
-		_, err := r.RunNow(ctx, "job", "ada")
+		_, err := r.RunNow(ctx, "job", "admin")
 		var refusal *jobs.OverlapError
 		require.ErrorAs(t, err, &refusal)
 		assert.Equal(t, "1m0s", clock(refusal.Run.Window))
 
-		cancelled, err := r.Cancel(ctx, "job", "ada")
+		cancelled, err := r.Cancel(ctx, "job", "admin")
 		require.NoError(t, err)
 		assert.Equal(t, []jobs.Run{refusal.Run}, cancelled)
 		until("1m8s")
-		assert.Equal(t, "cancelled by ada", history(t, r, "job")[0].Reason)
-		_, err = r.Cancel(ctx, "job", "ada")
+		assert.Equal(t, "cancelled by admin", history(t, r, "job")[0].Reason)
+		_, err = r.Cancel(ctx, "job", "admin")
 		assert.ErrorIs(t, err, jobs.ErrNotRunning)
 
-		require.NoError(t, r.Pause(ctx, "job", "ada"))
+		require.NoError(t, r.Pause(ctx, "job", "admin"))
 		view, err := c.Replicas[busy].Runner.Get(ctx, "job")
 		require.NoError(t, err)
-		assert.Equal(t, "ada", view.Paused.By)
+		assert.Equal(t, "admin", view.Paused.By)
 		assert.Zero(t, view.NextRun)
 		until("2m10s")
 		manual, err := r.RunNow(ctx, "job", "bo")
 		require.NoError(t, err)
-		require.NoError(t, r.Resume(ctx, "job", "ada"))
+		require.NoError(t, r.Resume(ctx, "job", "admin"))
 		until("3m40s")
 		assert.Equal(t, []string{"1m0s cancelled", "2m0s skipped", "2m10s succeeded", "3m0s succeeded"}, story(t, r, "job"))
 		output, err := c.Replicas[busy].Runner.Output(ctx, "job", manual.ID)
@@ -194,7 +194,7 @@ func TestOperatingFromAnyReplica(t *testing.T) {
 		assert.Equal(t, []string{"done", "bo"}, []string{output.Text, output.By})
 		assert.Empty(t, c.Said())
 
-		_, err = r.RunNow(ctx, "nothing", "ada")
+		_, err = r.RunNow(ctx, "nothing", "admin")
 		assert.ErrorIs(t, err, jobs.ErrUnknownJob)
 		_, err = r.Output(ctx, "job", "nothing")
 		assert.ErrorIs(t, err, jobs.ErrUnknownRun)
@@ -232,7 +232,7 @@ func TestDrain(t *testing.T) {
 				until("1m59s")
 				assert.Equal(t, want, story(t, c.Replicas[1-leaving].Runner, "job"))
 				assert.Empty(t, c.Said())
-				_, err := c.Replicas[leaving].Runner.RunNow(t.Context(), "job", "ada")
+				_, err := c.Replicas[leaving].Runner.RunNow(t.Context(), "job", "admin")
 				assert.ErrorIs(t, err, jobs.ErrDraining)
 			})
 		})
