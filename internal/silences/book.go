@@ -56,6 +56,9 @@ func NewBook(ctx context.Context, main, spare store.Store) (*Book, error) {
 	return b, nil
 }
 
+// now is to the millisecond, like the engine's.
+func (b *Book) now() time.Time { return b.main.Now().Truncate(time.Millisecond).UTC() }
+
 // Changes counts the changes to the copy.
 func (b *Book) Changes() uint64 { return b.changes.Load() }
 
@@ -109,7 +112,7 @@ func (b *Book) List() []*Silence {
 // Set saves a new silence, or changes the one with s.ID. If that has expired or
 // has other matchers, it is ended and a new one takes its place.
 func (b *Book) Set(ctx context.Context, s Silence) (*Silence, error) {
-	now := b.main.Now().UTC()
+	now := b.now()
 	if err := s.validate(now); err != nil {
 		return nil, err
 	}
@@ -144,7 +147,7 @@ func (b *Book) Expire(ctx context.Context, id, by string) error {
 	if err != nil {
 		return err
 	}
-	return b.change(ctx, []*Silence{s.expired(by, b.main.Now().UTC())})
+	return b.change(ctx, []*Silence{s.expired(by, b.now())})
 }
 
 func (s *Silence) expired(by string, now time.Time) *Silence {

@@ -66,7 +66,8 @@ func (s *Silence) State(now time.Time) State {
 	switch {
 	case !now.Before(s.EndsAt):
 		return Expired
-	case now.Before(s.StartsAt):
+	case now.Before(s.StartsAt) && s.StartsAt.After(s.UpdatedAt):
+		// One that began as it was saved holds at once, also where the clock is a little behind.
 		return Pending
 	default:
 		return Active
