@@ -34,11 +34,11 @@ func (c *Courier) Enqueue(tx *store.Tx, now time.Time, outcome *alerts.Outcome) 
 	return w.Queued
 }
 
-// othersTold names the notifiers that know what a notice says. Of worse news, only those told with it do.
+// othersTold names the notifiers that know what a notice says. Of a new P0, only those told with it do.
 func othersTold(outcome *alerts.Outcome, notice alerts.Notice) (others []string) {
 	for _, to := range outcome.Alert.Told {
 		withIt := slices.ContainsFunc(outcome.Notices, func(n alerts.Notice) bool { return n.To == to })
-		if to.Notifier != notice.To.Notifier && to.Group == "" && (withIt || !isWorseNews(notice.Reason)) {
+		if to.Notifier != notice.To.Notifier && to.Group == "" && (withIt || !isNewP0(notice.Reason, outcome.Alert.Priority)) {
 			others = append(others, to.Notifier)
 		}
 	}

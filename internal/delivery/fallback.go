@@ -85,7 +85,7 @@ func (c *Courier) joinBurst(w *work, l *lane, e *entry, fallback string) bool {
 // A group's members share their route, so the first speaks for all.
 func toldDirectly(tx *store.Tx, l *lane, e *entry, notifier string) bool {
 	// A group that the fallback has begun to hear of this way must be told to its end.
-	if len(e.members) == 0 || e.grouped && l.fellBackTo == notifier || !e.grouped && isWorseNews(e.reason) {
+	if len(e.members) == 0 || e.grouped && l.fellBackTo == notifier {
 		return false
 	}
 	id, to := e.members[0].id, alerts.Destination{Notifier: notifier}
@@ -94,11 +94,14 @@ func toldDirectly(tx *store.Tx, l *lane, e *entry, notifier string) bool {
 	}
 	var alert alerts.Alert
 	alertstore.Decode(&alert, id, tx.Get(alertstore.StateKey(id)).Value, nil)
+	if !e.grouped && isNewP0(e.reason, e.priority()) && alert.Phase == alerts.Firing && !alert.ToldAt.After(e.queuedAt) {
+		return false // this is the latest word, and knowing that it fires is not enough
+	}
 	// Burst groups share their id among notifiers, but not their members.
 	return slices.Contains(alert.Told, to) && (!e.grouped || alerts.BurstNotice(notifier, e.groupLabels, 0).To != to)
 }
 
-// isWorseNews reports whether a message tells more than that the alert fires.
-func isWorseNews(reason plugins.Reason) bool {
-	return reason == plugins.ReasonRaisedAgain || reason == plugins.ReasonPriorityRose
+// isNewP0 reports whether a message tells of a P0 that comes after the alert was first told.
+func isNewP0(reason plugins.Reason, priority plugins.Priority) bool {
+	return priority == plugins.P0 && (reason == plugins.ReasonRaisedAgain || reason == plugins.ReasonPriorityRose)
 }

@@ -146,7 +146,8 @@ func (v *verdict) checkPrompt(s *sender, p *post) {
 	deadline := p.began + p0Within
 	// A replica whose calls half work can take a lease that it never uses, time and again.
 	for _, f := range v.struck {
-		if slices.Contains([]faultKind{storeErrors, lateCommits}, f.kind) && f.from <= deadline {
+		halfWorks := f.kind == storeErrors || f.kind == lateCommits || f.kind == lostReplies && f.replica == everyReplica
+		if halfWorks && f.from <= deadline {
 			deadline = max(deadline, f.to+p0Within)
 		}
 	}
