@@ -143,7 +143,9 @@ func TestNATS(t *testing.T) {
 		s.add()
 		s.Watch.Run()
 		for range 2 {
-			require.NoError(s, s.fetch(1)[0].Nak())
+			// Nak does not wait for the server, which drops the message only at a pull that follows it.
+			_, err := conn.RequestWithContext(s.Context(), s.fetch(1)[0].Reply(), []byte("-NAK"))
+			require.NoError(s, err)
 		}
 		s.drain()
 		assert.Contains(s, s.Fires(messaging.MessagesLost).Description, "At least 1 message ")
